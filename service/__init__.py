@@ -1,0 +1,1 @@
+"""Shrinkage: a REST service for penalized linear regression."""

@@ -1,0 +1,1 @@
+"""Bytes or JSON to typed columns."""

@@ -1,0 +1,103 @@
+"""A table stored as Parquet beside its profile.
+
+Bare numbers are stored as float64 and all else as the text that was sent, so that a job can read a
+column again with other options. Parquet columns are named by position; the profile has their names.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from service.errors import InvalidInput
+from service.tables.cells import to_arrow, to_text
+from service.tables.options import CellOptions, ReadOptions
+from service.tables.profile import Column, Profile, column_notices, describe, shared_conventions
+from service.tables.reading import ColumnType
+from service.tables.survey import ColumnSurvey
+from service.tables.table import Table, batch_rows
+
+
+def write_dataset(table: Table, options: ReadOptions, path: Path) -> Profile:
+    """One pass, or two if a column turns out to be text after starting as numbers."""
+    surveys = [ColumnSurvey(options) for _ in table.names]
+    if not _write(table, surveys, path, as_text=None):
+        _write(table, [ColumnSurvey(options) for _ in surveys], path, as_text=[not s.plain for s in surveys])
+    if not surveys or not surveys[0].rows:
+        raise InvalidInput("The table has no rows. Send at least one row below the column names.")
+    shared = shared_conventions(surveys, options.model_copy(update=table.decided))
+    profile = Profile(rows=surveys[0].rows, columns=[], read=shared, warnings=list(table.notices.values()))
+    for place, (name, survey) in enumerate(zip(table.names, surveys, strict=True)):
+        if name in table.unnamed and survey.blanks == survey.rows:
+            continue  # What trailing delimiters leave.
+        column = describe(name, place, survey, options, shared)
+        column.unnamed = name in table.unnamed and shared.header is not False
+        profile.columns.append(column)
+        profile.warnings += column_notices(column, survey)
+    return profile
+
+
+def _write(table: Table, surveys: list[ColumnSurvey], path: Path, as_text: list[bool] | None) -> bool:
+    """Survey every batch, and write them while each column keeps its first form. Says if all were."""
+    writer, complete = None, True
+    with ExitStack() as stack:
+        for batch in table.batches():
+            arrays = []
+            for place, (survey, cells) in enumerate(zip(surveys, batch, strict=True)):
+                cells = to_arrow(cells, table.names[place], survey.rows)
+                values = None if as_text and as_text[place] else survey.add(cells)
+                arrays.append(to_text(cells) if values is None else pa.array(values))
+            stored = pa.table(arrays, names=list(map(str, range(len(arrays)))))
+            if writer is None:
+                texts = [field.name for field in stored.schema if pa.types.is_string(field.type)]
+                writer = pq.ParquetWriter(
+                    path, stored.schema, use_dictionary=texts, write_statistics=False, store_schema=False
+                )
+                stack.enter_context(writer)
+            complete = complete and stored.schema == writer.schema
+            if complete:
+                writer.write_table(stored)
+    return complete
+
+
+@dataclass
+class Dataset:
+    profile: Profile
+    path: Path
+
+    def batches(self, columns: Sequence[Column]) -> Iterator[list[pa.Array]]:
+        names = [str(column.position) for column in columns]
+        texts = [name for name, column in zip(names, columns, strict=True) if column.type == "categorical"]
+        with pq.ParquetFile(self.path, read_dictionary=texts, pre_buffer=False) as file:
+            groups: list[int] = []
+            rows = 0
+            for group in range(file.num_row_groups):
+                groups.append(group)
+                rows += file.metadata.row_group(group).num_rows
+                if rows >= batch_rows(len(names)) or group == file.num_row_groups - 1:
+                    table = file.read_row_groups(groups, names, use_threads=False)
+                    yield [_whole(cells) for cells in table.columns]
+                    groups, rows = [], 0
+
+    def reread(self, forced: Mapping[str, ColumnType | None], options: CellOptions) -> dict[str, Column]:
+        """The named columns, surveyed again under other options, each as the type given for it."""
+        columns = [column for column in self.profile.columns if column.name in forced]
+        settled = options.model_dump(include={"decimal", "day_first"}, exclude_none=True)
+        given = CellOptions(**settled, missing=list(dict.fromkeys(self.profile.read.missing + options.missing)))
+        surveys = [ColumnSurvey(given, forced[column.name]) for column in columns]
+        for batch in self.batches(columns):
+            for survey, cells in zip(surveys, batch, strict=True):
+                survey.add(cells)
+        return {
+            column.name: describe(column.name, column.position, survey, given, self.profile.read).model_copy(
+                update={"unnamed": column.unnamed}
+            )
+            for column, survey in zip(columns, surveys, strict=True)
+        }
+
+
+def _whole(cells: pa.ChunkedArray) -> pa.Array:
+    return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()

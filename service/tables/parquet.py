@@ -1,0 +1,58 @@
+"""Read a caller's Parquet file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from service.errors import InvalidInput, TooLarge, quoted
+from service.tables.cells import clean
+from service.tables.table import Table, batch_rows
+
+
+def read_parquet(path: Path, max_bytes: int) -> Table:
+    with _opened(path) as file:
+        fields, metadata = list(file.schema_arrow), file.metadata
+    unzipped = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+    if max(unzipped, 8 * metadata.num_rows * len(fields)) > max_bytes:
+        raise TooLarge(f"Unzipped, the Parquet file is over the limit of {max_bytes:,} bytes.")
+    flat = [place for place, field in enumerate(fields) if not pa.types.is_nested(field.type)]
+
+    def batches() -> Iterator[list[pa.Array]]:
+        with _opened(path) as file:
+            for batch in file.iter_batches(batch_rows(len(fields)), use_threads=False):
+                yield [_number_or_text(batch.column(place)) for place in flat]
+
+    names = [clean(fields[place].name) for place in flat]
+    table = Table(names, batches, {}, frozenset(name for name in names if name.startswith("__index_level_")))
+    if nested := [field.name for field in fields if pa.types.is_nested(field.type)]:
+        table.warn("column_dropped", f"Lists and structs were left out: {', '.join(map(quoted, nested[:10]))}.")
+    return table
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        with pq.ParquetFile(path, buffer_size=2**18, pre_buffer=False) as file:
+            yield file
+    except (pa.ArrowException, OSError) as error:
+        raise InvalidInput(f"The Parquet file cannot be read: {str(error).replace(str(path), 'file')}") from None
+
+
+def _number_or_text(cells: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if pa.types.is_duration(cells.type):
+        cells = cells.cast(pa.duration("s"), safe=False).cast(pa.int64())
+    if pa.types.is_timestamp(cells.type):
+        cells = cells.cast(pa.timestamp("us"), safe=False)
+    if pa.types.is_decimal(cells.type):
+        return cells.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+        try:
+            return cells.cast(pa.float64())
+        except pa.ArrowInvalid:
+            pass  # An integer too long for a float is usually a code, so keep its digits.
+    return cells.cast(pa.string())

@@ -1,0 +1,139 @@
+"""Turn a column's cells into numbers or levels, in the way that was decided for it."""
+
+import math
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from service.errors import InvalidInput, quoted
+from service.schema import Floats, Ints, Schema
+from service.tables.cells import clean, factorize, level_of
+from service.tables.dates import cast_iso, parse_date
+from service.tables.numbers import BOOLEAN_WORDS, CURRENCY_SIGNS, GAP_WORDS, cast_plain, in_range, parse_number
+from service.tables.options import Decimal
+
+ColumnType = Literal["numeric", "categorical", "date"]
+
+SETTLE_DECIMAL = "Set the read option `decimal` to '.' or ','."
+SETTLE_DAY_FIRST = "Set the read option `day_first` to true or false."
+MEND_CELL = "Correct it, or list it in the read option `missing`."
+
+
+class Reading(Schema):
+    """How a column's cells are read."""
+
+    name: str
+    """The column's name."""
+    type: ColumnType
+    """`numeric` includes booleans, as 0 and 1. A `date` counts days since 1970-01-01 UTC."""
+    decimal: Decimal | None = "."
+    """The decimal mark."""
+    grouped: bool = False
+    """Whether the other mark separates thousands."""
+    unit: str | None = None
+    """The currency sign, percent sign or unit beside the numbers. It is dropped: `12%` is 12."""
+    boolean: bool = False
+    """Whether words such as true and no stand for 1 and 0."""
+    day_first: bool | None = None
+    """Whether dates put the day before the month. Null where they do not show it."""
+    missing_values: tuple[str, ...] = ()
+    """The caller's own values that mean missing."""
+
+
+class OtherConvention(InvalidInput):
+    """A cell that reads only with the other decimal mark, or the other order of day and month."""
+
+
+def read_numbers(cells: pa.Array, reading: Reading, first_row: int = 0) -> Floats:
+    """A numeric or date column's values, with NaN for gaps."""
+    values = _read_plain(cells, reading)
+    if values is None:
+        distinct, places = factorize(cells)
+        parsed = np.full(len(distinct) + 1, np.nan)
+        for place, cell in enumerate(distinct.to_pylist()):
+            try:
+                parsed[place] = read_cell(cell, reading)
+            except InvalidInput as error:
+                row = first_row + int(np.argmax(places == place))
+                raise type(error)(cell_fault(reading.name, row, cell, str(error))) from None
+        values = parsed[places]
+    return without_declared(values, reading.missing_values) if reading.type == "numeric" else values
+
+
+def _read_plain(cells: pa.Array, reading: Reading) -> Floats | None:
+    if pa.types.is_floating(cells.type):
+        values = cells.to_numpy(zero_copy_only=False)
+        return values if reading.type == "numeric" and in_range(values) else None
+    if not pa.types.is_string(cells.type):
+        return None
+    if reading.type == "date":
+        return None if reading.missing_values else cast_iso(cells)
+    return cast_plain(cells, reading.decimal) if reading.decimal else None
+
+
+def read_cell(cell: str | float, reading: Reading) -> float:
+    text = clean(cell) if isinstance(cell, str) else level_of(cell) or ""
+    if text.lower() in GAP_WORDS or text in reading.missing_values:
+        return math.nan
+    return _read_date(text, reading) if reading.type == "date" else _read_number(text, reading)
+
+
+def _read_number(text: str, reading: Reading) -> float:
+    if reading.boolean and text.lower() in BOOLEAN_WORDS:
+        return BOOLEAN_WORDS[text.lower()]
+    number = parse_number(text)
+    if number is None:
+        raise InvalidInput(f"is not a finite number. {MEND_CELL}")
+    point, comma, unit = number
+    if unit and unit != reading.unit and (reading.unit or unit not in CURRENCY_SIGNS):
+        expected = f"in {quoted(reading.unit)}" if reading.unit else "bare numbers"
+        raise InvalidInput(f"is in {quoted(unit)}, while the column's values are {expected}. Convert it.")
+    use_comma = None if reading.decimal is None else reading.decimal == ","
+    if not reading.grouped and abs(comma if use_comma else point) > abs(point if use_comma else comma):
+        use_comma = None  # Nothing has shown that this column separates thousands.
+    return _choose(point, comma, use_comma, SETTLE_DECIMAL)
+
+
+def _read_date(text: str, reading: Reading) -> float:
+    days = parse_date(text)
+    if days is None:
+        raise InvalidInput(f"is not a date such as 2024-01-31. {MEND_CELL}")
+    return _choose(*days, reading.day_first, SETTLE_DAY_FIRST)
+
+
+def _choose(first: float, second: float, use_second: bool | None, advice: str) -> float:
+    if use_second is None:
+        if first != second and not (math.isnan(first) or math.isnan(second)):
+            raise InvalidInput(f"can be read in two ways. {advice}")
+        return second if math.isnan(first) else first
+    chosen = second if use_second else first
+    if math.isnan(chosen):
+        raise OtherConvention(f"is not written the way the column is read. Correct it. Otherwise: {advice}")
+    return chosen
+
+
+def read_levels(cells: pa.Array, reading: Reading) -> tuple[list[str | None], Ints]:
+    """Levels, None for a gap, and each row's place among them. A level may be listed twice."""
+    distinct, places = factorize(cells)
+    levels = [*map(level_of, distinct.to_pylist()), None]
+    if reading.missing_values:
+        declared = set(map(level_of, reading.missing_values))
+        levels = [None if level in declared else level for level in levels]
+    return levels, places
+
+
+def without_declared(values: Floats, tokens: tuple[str, ...]) -> Floats:
+    """Declared numbers match by value, so -200 also covers -200,0."""
+    return np.where(np.isin(values, _declared_numbers(tokens)), np.nan, values) if tokens else values
+
+
+@lru_cache(maxsize=256)
+def _declared_numbers(tokens: tuple[str, ...]) -> list[float]:
+    numbers = filter(None, map(parse_number, tokens))
+    return [number.with_comma if math.isnan(number.with_point) else number.with_point for number in numbers]
+
+
+def cell_fault(column: str, row: int, cell: object, fault: str) -> str:
+    return f"Row {row} of column {quoted(column)} holds {quoted(cell)}, which {fault}"
