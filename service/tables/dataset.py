@@ -86,7 +86,9 @@ class Dataset:
         """The named columns, surveyed again under other options, each as the type given for it."""
         columns = [column for column in self.profile.columns if column.name in forced]
         settled = options.model_dump(include={"decimal", "day_first"}, exclude_none=True)
-        given = CellOptions(**settled, missing=list(dict.fromkeys(self.profile.read.missing + options.missing)))
+        given = CellOptions(
+            **settled, missing=list(dict.fromkeys(self.profile.read.missing + options.missing))
+        )
         surveys = [ColumnSurvey(given, forced[column.name]) for column in columns]
         for batch in self.batches(columns):
             for survey, cells in zip(surveys, batch, strict=True):

@@ -10,14 +10,17 @@ from service.schema import Floats
 
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECONDS_A_DAY = 86_400e6
-_MONTHS = {
-    spelling: number
-    for number, name in enumerate(
-        "january february march april may june july august september october november december".split(),  # noqa: SIM905
-        1,
-    )
-    for spelling in (name, name[:3])
-} | {"sept": 9}
+_MONTHS = (
+    {
+        spelling: number
+        for number, name in enumerate(
+            "january february march april may june july august september october november december".split(),  # noqa: SIM905
+            1,
+        )
+        for spelling in (name, name[:3])
+    }
+    | {"sept": 9}
+)
 
 _TIME = re.compile(
     r"(?:t|,? +)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([ap]m)? ?(?:z|utc|gmt|([-+])(\d\d):?(\d\d)?)?$"

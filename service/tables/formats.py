@@ -16,12 +16,18 @@ from service.tables.text import blocks, charset_of, decoding
 from service.tables.workbook import read_workbook
 
 _BINARY_FORMATS: dict[bytes, Format] = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}
-_NOT_TABLES = {b"\xd0\xcf\x11\xe0": "an old or encrypted Office file", b"%PDF": "a PDF", b"\x89PNG": "an image"}
+_NOT_TABLES = {
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Office file",
+    b"%PDF": "a PDF",
+    b"\x89PNG": "an image",
+}
 _JSON_START = re.compile(r'\s*(//.*\s*|```.*\s*)?(\{\s*["}]|\[\s*[\[{\]])')
 _MARKUP_START = re.compile(r"\s*<(\?xml|!doctype|html)", re.IGNORECASE)
 
 
-def open_table(path: Path, options: FileOptions, max_bytes: int, expected: frozenset[str] = frozenset()) -> Table:
+def open_table(
+    path: Path, options: FileOptions, max_bytes: int, expected: frozenset[str] = frozenset()
+) -> Table:
     """A gzipped file is replaced by its content. `expected` holds loose names that mark the header."""
     if is_gzip(path):
         unzip(path, max_bytes)
@@ -39,7 +45,11 @@ def open_table(path: Path, options: FileOptions, max_bytes: int, expected: froze
         if kind == "csv":
             table = read_delimited(path, charset, options, expected)
         else:
-            table = read_json_lines(path, charset) if kind == "jsonl" else table_in_document(load_json(path, charset))
+            table = (
+                read_json_lines(path, charset)
+                if kind == "jsonl"
+                else table_in_document(load_json(path, charset))
+            )
     table.decided["format"] = kind
     return table
 

@@ -9,7 +9,14 @@ from service.tables.cells import clean, level_of
 from service.tables.names import loose
 from service.tables.numbers import BOOLEAN_WORDS
 from service.tables.options import CellOptions, Decimal, ReadOptions
-from service.tables.reading import MEND_CELL, SETTLE_DAY_FIRST, SETTLE_DECIMAL, ColumnType, Reading, cell_fault
+from service.tables.reading import (
+    MEND_CELL,
+    SETTLE_DAY_FIRST,
+    SETTLE_DECIMAL,
+    ColumnType,
+    Reading,
+    cell_fault,
+)
 from service.tables.survey import ColumnSurvey, Example, Tally
 
 _KEEP_AS_TEXT = "To use its values as levels, set its entry in `types` to 'categorical'."
@@ -65,15 +72,24 @@ def _shown(tallies: list[Tally]) -> set[int]:
     return {side for tally in tallies for side in (0, 1) if tally.only[side]}
 
 
-def describe(name: str, position: int, survey: ColumnSurvey, given: CellOptions, shared: ReadOptions) -> Column:
+def describe(
+    name: str, position: int, survey: ColumnSurvey, given: CellOptions, shared: ReadOptions
+) -> Column:
     """`given` binds every column; `shared` settles only those that show nothing themselves."""
     kind = survey.forced or _infer_type(survey)
-    common: dict = {"name": name, "position": position, "type": kind, "missing_values": tuple(map(clean, given.missing))}
+    common: dict = {
+        "name": name,
+        "position": position,
+        "type": kind,
+        "missing_values": tuple(map(clean, given.missing)),
+    }
     if kind == "categorical":
         distinct = max(survey.levels.total(), survey.values.total())
         return Column(**common, missing=survey.blanks, distinct=min(distinct, survey.rows - survey.blanks))
     tally = survey.dates if kind == "date" else survey.numbers
-    spelling = _date_spelling(survey, given, shared) if kind == "date" else _number_spelling(survey, given, shared)
+    spelling = (
+        _date_spelling(survey, given, shared) if kind == "date" else _number_spelling(survey, given, shared)
+    )
     side = bool(spelling.get("day_first") or spelling.get("decimal") == ",")
     truths = [BOOLEAN_WORDS[word] for word in survey.boolean_words]
     low, high = min([tally.low[side], *truths]), max([tally.high[side], *truths])
@@ -132,7 +148,10 @@ def _number_spelling(survey: ColumnSurvey, given: CellOptions, shared: ReadOptio
     if survey.not_number and not boolean:
         fault = survey.not_number, f"is not a finite number. {MEND_CELL} {_KEEP_AS_TEXT}"
     elif len(units) > 1:
-        fault = units[1][1], f"is not in {quoted(units[0][0])} as earlier rows are. Convert it. {_KEEP_AS_TEXT}"
+        fault = (
+            units[1][1],
+            f"is not in {quoted(units[0][0])} as earlier rows are. Convert it. {_KEEP_AS_TEXT}",
+        )
     separator = "." if mark == "," else ","
     return {
         "decimal": mark,
@@ -182,5 +201,7 @@ def column_notices(column: Column, survey: ColumnSurvey) -> list[Notice]:
     if not repeated or column.distinct > survey.rows / 2:
         return []
     alike = " and ".join(quoted(level) for level, key in zip(levels, keys, strict=True) if key == repeated[0])
-    message = f"Column {quoted(column.name)} has the separate levels {alike}. If they are one, spell them alike."
+    message = (
+        f"Column {quoted(column.name)} has the separate levels {alike}. If they are one, spell them alike."
+    )
     return [Notice(code="similar_levels", message=message, column=column.name)]

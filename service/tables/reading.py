@@ -11,7 +11,14 @@ from service.errors import InvalidInput, quoted
 from service.schema import Floats, Ints, Schema
 from service.tables.cells import clean, factorize, level_of
 from service.tables.dates import cast_iso, parse_date
-from service.tables.numbers import BOOLEAN_WORDS, CURRENCY_SIGNS, GAP_WORDS, cast_plain, in_range, parse_number
+from service.tables.numbers import (
+    BOOLEAN_WORDS,
+    CURRENCY_SIGNS,
+    GAP_WORDS,
+    cast_plain,
+    in_range,
+    parse_number,
+)
 from service.tables.options import Decimal
 
 ColumnType = Literal["numeric", "categorical", "date"]

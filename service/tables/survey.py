@@ -160,7 +160,9 @@ class ColumnSurvey:
         for place, (text, count, row) in enumerate(zip(texts, counts, rows, strict=False)):
             if len(self.words) >= _WORDS_THAT_SETTLE_TEXT and self._mostly_words(row, found):
                 levels += filter(None, texts[place:])
-                self.blanks += sum(n for cell, n in zip(texts[place:], counts[place:], strict=False) if not cell)
+                self.blanks += sum(
+                    n for cell, n in zip(texts[place:], counts[place:], strict=False) if not cell
+                )
                 break
             text = clean(text)
             example = Example(row, text)

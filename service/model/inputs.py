@@ -1,0 +1,63 @@
+"""Read a table's columns the way a model's were read in training."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+
+from service.errors import InvalidInput
+from service.schema import Floats
+from service.tables.cells import NUMBER_TYPES, Cells, to_arrow
+from service.tables.numbers import LARGEST
+from service.tables.options import CellOptions
+from service.tables.reading import OtherConvention, Reading, read_numbers
+
+
+def with_options(reading: Reading, options: CellOptions | None) -> Reading:
+    if options is None:
+        return reading
+    changes: dict[str, object] = {"missing_values": (*reading.missing_values, *options.missing)}
+    if options.decimal:
+        changes |= {"decimal": options.decimal, "grouped": True}
+    if options.day_first is not None:
+        changes["day_first"] = options.day_first
+    return reading.model_copy(update=changes)
+
+
+class NumberReader:
+    """Reads several numeric and date columns at once."""
+
+    def __init__(self, readings: list[Reading], options: CellOptions | None) -> None:
+        self._readings = [with_options(reading, options) for reading in readings]
+        self._options = options or CellOptions()
+        self._takes_numbers_as_they_are = all(
+            reading.type == "numeric" and not reading.missing_values for reading in self._readings
+        )
+
+    def read(self, columns: Sequence[Cells], rows: int, first_row: int) -> Floats:
+        """(columns, rows), with NaN for gaps."""
+        if not columns:
+            return np.empty((0, rows))
+        is_json = self._takes_numbers_as_they_are and isinstance(columns[0], list)
+        if is_json and NUMBER_TYPES.issuperset(map(type, chain.from_iterable(columns))):
+            try:
+                values = np.array(columns, float)
+                if not (abs(values) > LARGEST).any():
+                    return values
+            except OverflowError:
+                pass  # The general way names the cell.
+        return self._read_spelled(columns, self._readings, first_row)
+
+    def _read_spelled(self, columns: Sequence[Cells], readings: list[Reading], first_row: int) -> Floats:
+        values = []
+        for cells, reading in zip(columns, readings, strict=True):
+            try:
+                values.append(read_numbers(to_arrow(cells, reading.name, first_row), reading, first_row))
+            except OtherConvention as error:
+                convention = "day_first" if reading.type == "date" else "decimal"
+                if getattr(self._options, convention) is not None:
+                    raise InvalidInput(str(error)) from None
+                # This table is not written as the training table was, so only cells that read one way will do.
+                undecided = [reading.model_copy(update={convention: None}) for reading in readings]
+                return self._read_spelled(columns, undecided, first_row)
+        return np.array(values)

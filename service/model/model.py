@@ -1,0 +1,147 @@
+"""A fitted model: what predictions, coefficients, the path and the validation curve are read from."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from service.errors import InvalidInput, quoted
+from service.schema import Flags, Floats, Ints
+from service.tables.reading import Reading
+
+Encoder = Literal["onehot", "target", "count", "ordinal"]
+OTHER_LEVELS = "(other)"
+
+
+@dataclass
+class Lookup:
+    """How a categorical column's levels become terms. None is the level of a gap."""
+
+    encoder: Encoder
+    levels: list[str | None]
+    values: Floats  # Each level's number; under onehot, its term's place among the column's terms.
+    unseen: float | None  # The value of the column's terms for any other level; None is their mean.
+
+
+@dataclass
+class Terms:
+    """One entry a term, grouped by column in the columns' order."""
+
+    column: Ints
+    level: list[str | None]
+    mean: Floats
+    scale: Floats  # The standard deviation; 0 for a constant term.
+    low: Floats  # The training range; infinite unless the column is numeric or a date.
+    high: Floats
+    score: Floats | None  # From select_k_best; NaN for a constant term.
+    selected: Flags | None
+
+
+@dataclass
+class Path:
+    """The chosen path, strongest penalty first."""
+
+    lambdas: Floats
+    l1_ratios: Floats
+    terms: Ints  # Those that are not 0 throughout, in order.
+    coefs: Floats  # (points, these terms), in each column's own units.
+    stability: Floats | None  # Likewise: the share of folds in which each was not 0.
+    smearing: Floats | None  # Duan's factor at each point, under a log target.
+    chosen: int
+    best: int | None
+    within_one_se: int | None
+
+
+@dataclass
+class Curve:
+    """Every point that was tried."""
+
+    metric: str
+    folds: int
+    lambdas: Floats
+    l1_ratios: Floats
+    k: Ints | None
+    mean: Floats
+    se: Floats
+    train: Floats
+    nonzero: Ints
+    path_start: int  # Where the chosen path's points begin.
+
+
+@dataclass
+class Model:
+    target: Reading
+    weight: Reading | None
+    target_mean: float  # On the scale that was fitted.
+    training_rows: int
+    columns: list[Reading]
+    lookups: dict[int, Lookup]  # By column.
+    terms: Terms
+    path: Path
+    curve: Curve | None
+
+    def point(self, choice: str | None) -> int:
+        """The place on the path that a `lambda` parameter names."""
+        if choice is None:
+            return self.path.chosen
+        named = {"min": self.path.best, "1se": self.path.within_one_se}
+        if choice in named:
+            point = named[choice]
+            if point is None:
+                raise InvalidInput(
+                    f"`lambda` {quoted(choice)} needs validation, and this model's job had none."
+                )
+            return point
+        try:
+            wanted = float(choice)
+        except ValueError:
+            wanted = np.nan
+        if not np.isfinite(wanted):
+            raise InvalidInput(f"`lambda` is {quoted(choice)}. Send min, 1se or a value on the model's path.")
+        lambdas = self.path.lambdas
+        point = int(np.abs(lambdas - np.clip(wanted, lambdas.min(), lambdas.max())).argmin())
+        if abs(lambdas[point] - wanted) > 1e-9 * abs(wanted):
+            raise InvalidInput(
+                f"`lambda` {wanted!r} is not on the path. The nearest is {float(lambdas[point])!r}."
+            )
+        return point
+
+    def coefficients(self, point: int) -> Floats:
+        """Of every term, in its column's own units."""
+        coefs = np.zeros(len(self.terms.column))
+        coefs[self.path.terms] = self.path.coefs[point]
+        return coefs
+
+    @cached_property
+    def intercepts(self) -> Floats:
+        return self.target_mean - self.path.coefs @ self.terms.mean[self.path.terms]
+
+    @cached_property
+    def standardized(self) -> Floats:
+        """The path's coefficients per standard deviation of their terms."""
+        return self.path.coefs * self.terms.scale[self.path.terms]
+
+    @cached_property
+    def first_terms(self) -> Ints:
+        """Where each column's terms begin, and after the last, where they end."""
+        return np.searchsorted(self.terms.column, np.arange(len(self.columns) + 1))
+
+    @cached_property
+    def term_names(self) -> list[str]:
+        onehot = {column for column, lookup in self.lookups.items() if lookup.encoder == "onehot"}
+        names = [self.columns[column].name for column in self.terms.column.tolist()]
+        taken = Counter(column.name for place, column in enumerate(self.columns) if place not in onehot)
+        for term in np.flatnonzero(np.isin(self.terms.column, list(onehot))).tolist():
+            plain = name = f"{names[term]}_{self.terms.level[term] or '(missing)'}"
+            while name in taken:
+                taken[plain] += 1
+                name = f"{plain}#{taken[plain]}"
+            names[term], taken[name] = name, 1
+        return names
+
+
+def textbook_strengths(lambdas: Floats, l1_ratios: Floats, rows: int) -> tuple[Floats, Floats]:
+    """The l1 and l2 of  RSS + l1 * sum|b| + l2 * sum b^2."""
+    return 2 * rows * lambdas * l1_ratios, rows * lambdas * (1 - l1_ratios)

@@ -1,0 +1,150 @@
+"""Predict a table batch by batch, with intervals and contributions, or score the model on it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from service.errors import InvalidInput, quoted
+from service.model.details import Details
+from service.model.inputs import NumberReader
+from service.model.metrics import ErrorSums, mean_metrics
+from service.model.predictor import BoundPredictor, Flagged, Predictor
+from service.model.summary import Metrics
+from service.schema import Floats, Notice
+from service.tables.cells import Cells
+from service.tables.names import Names
+from service.tables.options import CellOptions
+from service.tables.table import Table
+
+
+@dataclass
+class Outputs:
+    """One batch's results, by name."""
+
+    values: dict[str, Floats]
+    contributions: dict[str, Floats] | None = None
+
+
+def interval_offsets(details: Details, point: int, level: float) -> tuple[float, float]:
+    """Quantiles of the out-of-fold residuals, at the ranks that conformal prediction gives for `level`."""
+    if details.residuals is None:
+        raise InvalidInput(
+            "`interval` comes from validation, and this model's job had none. Train it with `cv`."
+        )
+    count, residuals = details.residual_count, details.residuals[point]
+    rank = (count + 1) * (1 - level) / 2
+    if rank < 0.5:
+        raise InvalidInput(
+            f"An `interval` of {level:g} needs more than this model's {count:,} validated rows. "
+            f"Send at most {np.floor(1e4 * count / (count + 1)) / 1e4:g}."
+        )
+    ranks = np.linspace(1, count, len(residuals))
+    lower, upper = np.interp([rank, count + 1 - rank], ranks, residuals)
+    if not np.isfinite(lower + upper):
+        raise InvalidInput(
+            "At this lambda some rows fit themselves, so there is no `interval`. Use a larger one."
+        )
+    return float(lower), float(upper)
+
+
+class Prediction:
+    def __init__(
+        self,
+        predictor: Predictor,
+        table: Table,
+        options: CellOptions | None = None,
+        interval: tuple[float, float] | None = None,
+        *,
+        explain: bool = False,
+    ) -> None:
+        self.predictor, self._table, self._interval, self.explain = predictor, table, interval, explain
+        self._options = options
+        self._flagged = Flagged()
+
+    def batches(self) -> Iterator[tuple[Sequence[Cells], Outputs]]:
+        """Each batch of the table beside its results. A table without rows is refused."""
+        names, first_row = tuple(self._table.names), 0
+        for batch in self._table.batches():
+            if not len(batch[0]):
+                continue
+            if not first_row:
+                predictor, options = self.predictor, self._options
+                bound = BoundPredictor(predictor, names, options) if options else predictor.for_columns(names)
+            yield batch, self._predict(bound, batch, first_row)
+            first_row += len(batch[0])
+        if not first_row:
+            raise InvalidInput("The table has no rows. Send at least one, with the model's columns.")
+
+    def notices(self) -> list[Notice]:
+        return [*self._table.notices.values(), *self._flagged.notices()]
+
+    @np.errstate(all="ignore")
+    def _predict(self, bound: BoundPredictor, batch: Sequence[Cells], first_row: int) -> Outputs:
+        contributions = bound.contributions(batch, first_row, self._flagged)
+        fitted = bound.fitted(contributions)
+        predictions = self.predictor.in_own_units(fitted)
+        outputs = Outputs({"predictions": predictions})
+        is_logged = predictions is not fitted
+        if self._interval:
+            lower, upper = (
+                np.exp(fitted + offset) if is_logged else fitted + offset for offset in self._interval
+            )
+            outputs.values |= {
+                "lower": np.minimum(lower, predictions),
+                "upper": np.maximum(upper, predictions),
+            }
+        finite = np.isfinite(outputs.values.get("upper", predictions))
+        if not finite.all():
+            raise InvalidInput(
+                f"Row {first_row + finite.argmin()} is so far outside the training range that its prediction "
+                "overflows. Check its values."
+            )
+        if self.explain:
+            if is_logged:  # Share out the change in own units in proportion to the changes in the logarithm.
+                change = fitted - self.predictor.model.target_mean
+                contributions *= self.base * np.where(change == 0, 1, np.expm1(change) / change)
+            absent = np.zeros(len(fitted))
+            present = dict(zip(bound.columns, contributions + 0.0, strict=True))
+            outputs.contributions = {
+                column.name: present.get(column.name, absent) for column in self.predictor.model.columns
+            }
+        return outputs
+
+    @property
+    def base(self) -> float:
+        """The prediction for the average row."""
+        return float(self.predictor.in_own_units(np.array(self.predictor.model.target_mean)))
+
+
+@np.errstate(all="ignore")
+def evaluate(
+    predictor: Predictor, table: Table, options: CellOptions | None
+) -> tuple[int, Metrics, list[Notice]]:
+    """The rows that have a target, and the metrics on them. The model's weights apply if the table has them."""
+    model, names = predictor.model, Names(table.names)
+    target = names.find(model.target.name)
+    if target is None:
+        raise InvalidInput(
+            f"Evaluating needs the target {quoted(model.target.name)}. {names.hint(model.target.name)}"
+        )
+    weight = model.weight and names.find(model.weight.name)
+    readings = [model.target, model.weight] if model.weight and weight else [model.target]
+    places = [table.names.index(name) for name in (target, weight) if name]
+    reader, prediction = NumberReader(readings, options), Prediction(predictor, table, options)
+    sums, rows, first_row = [], 0, 0
+    for batch, outputs in prediction.batches():
+        actual, *given = reader.read([batch[place] for place in places], len(batch[0]), first_row)
+        weights = given[0] if given else np.ones(len(actual))
+        kept = ~np.isnan(actual)
+        if (faulty := kept & ~(weights >= 0)).any():
+            raise InvalidInput(
+                f"Row {first_row + faulty.argmax()} of {quoted(weight)} is not a weight of 0 or more."
+            )
+        if (kept := kept & (weights > 0)).any():
+            errors = (outputs.values["predictions"] - actual)[None, kept]
+            sums.append(ErrorSums.of(actual[kept], errors, weights[kept]))
+        rows, first_row = rows + int(kept.sum()), first_row + len(actual)
+    if not sums:
+        raise InvalidInput(f"No row has a value for the target {quoted(target)}. Send rows that have it.")
+    return rows, mean_metrics([ErrorSums.merge(sums)]), prediction.notices()

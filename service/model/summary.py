@@ -1,0 +1,96 @@
+"""A model's description, as callers see it."""
+
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from service.model.model import Encoder
+from service.schema import Notice, Schema
+from service.tables.reading import ColumnType
+
+PenaltyType = Literal["ridge", "lasso", "elastic_net"]
+
+
+class Metrics(Schema):
+    """Errors in the target's own units, weighted if rows are. An undefined one is null."""
+
+    mse: float | None
+    """Mean squared error."""
+    rmse: float | None
+    """The square root of `mse`."""
+    mae: float | None
+    """Mean absolute error."""
+    r2: float | None
+    """The share of the target's variance that is explained."""
+
+
+class ModelMetrics(Schema):
+    """How well the model predicts at its chosen lambda."""
+
+    train: Metrics
+    """On the rows it was fitted to."""
+    cv: Metrics | None
+    """The mean over validation folds. Null without validation."""
+    test: Metrics | None
+    """On the test rows. Null without a test split."""
+    baseline: Metrics | None
+    """Of predicting the training mean: on the test rows if there are any, else cross-validated."""
+
+
+class RowCounts(Schema):
+    """What became of the table's rows."""
+
+    train: int
+    """Fitted and validated on."""
+    test: int
+    """Held out for the test."""
+    dropped: int
+    """Without a target, of weight 0, or duplicates."""
+
+
+class Feature(Schema):
+    """A column that the model uses."""
+
+    name: str
+    """The column's name."""
+    type: ColumnType
+    """How it is read."""
+    encoder: Encoder | None = Field(None, exclude_if=lambda encoder: encoder is None)
+    """How a categorical column becomes terms."""
+
+
+class Summary(Schema):
+    model_config = ConfigDict(validate_by_name=True)
+
+    target: str
+    """The column that the model predicts."""
+    penalty: PenaltyType
+    """The kind of penalty."""
+    lambda_: float = Field(alias="lambda")
+    """The chosen strength of the penalty."""
+    l1_ratio: float
+    """The chosen mix: 0 is ridge, 1 is lasso."""
+    l1: float
+    """The chosen textbook strength on sum|b|: 2n * lambda * l1_ratio."""
+    l2: float
+    """The chosen textbook strength on sum b^2: n * lambda * (1 - l1_ratio)."""
+    k: int | None
+    """The chosen number of terms, under `select_k_best`."""
+    lambda_min: float | None
+    """The lambda with the best validated score."""
+    lambda_1se: float | None
+    """The largest lambda whose score is within one standard error of the best."""
+    rows: RowCounts
+    """What became of the table's rows."""
+    features: list[Feature]
+    """The columns used."""
+    terms: int
+    """Terms after encoding."""
+    nonzero: int
+    """Terms whose coefficient is not 0."""
+    metrics: ModelMetrics
+    """How well it predicts."""
+    config: dict[str, Any]
+    """The job's request with its defaults filled in. Sent again with the table, it gives this model."""
+    warnings: list[Notice]
+    """What was left out, and the verdict on the fit."""

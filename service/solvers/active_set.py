@@ -1,0 +1,200 @@
+"""An exact active-set method on the Gram matrix, for any mix of l1, l2, weights and bounds.
+
+The active terms, with their signs fixed, make a linear system. Step towards its solution, drop a
+term that reaches 0 or a bound on the way, and on arriving add the terms that would gain by moving.
+One Cholesky factor serves the whole path. When l2 changes it goes stale, and then preconditions
+conjugate gradients until those have cost as much as a new factor would.
+"""
+
+import numpy as np
+
+from service.schema import Floats, Ints
+from service.solvers import cholesky
+from service.solvers.cholesky import dot
+from service.solvers.compiled import kernel
+from service.solvers.problem import Penalty
+
+ROUNDOFF = 2e-15  # Of a gradient entry, per unit of sum|b|.
+_INEXACT = 1e-4  # The set may still change, so a step need only cut the residual by this much.
+
+
+@kernel
+def follow_path(
+    gram: Floats, cross: Floats, l1s: Floats, l2s: Floats, penalty: Penalty, start: Floats, tolerance: float
+) -> tuple[Floats, bool]:
+    """The coefficients at each (l1, l2), and whether all met the optimality conditions."""
+    terms = len(cross)
+    path = np.zeros((len(l1s), terms))
+    coef, sign = start.copy(), np.sign(start)
+    factor = np.empty((terms, terms | 1))  # An odd stride avoids cache conflicts.
+    work = np.empty((6, terms))
+    active, is_active = np.empty(terms, np.int64), np.zeros(terms, np.bool_)
+    gradient, gains = np.empty(terms), np.empty(terms)
+    size = 0
+    for j in range(terms):
+        if coef[j] != 0 and penalty.lower[j] < coef[j] < penalty.upper[j]:
+            active[size], is_active[j] = j, True
+            size += 1
+    _update_gradient(gram, cross, coef, gradient)
+    factored_l2, debt = 0.0, np.inf
+
+    for point in range(len(l1s)):
+        l1, l2 = l1s[point], l2s[point]
+        for attempt in range(1000 + 20 * terms):
+            residual, worst = work[0], 0.0
+            limit = tolerance + ROUNDOFF * np.abs(coef).sum()
+            for i in range(size):
+                j = active[i]
+                residual[i] = (
+                    gradient[j] - l2 * penalty.l2_weights[j] * coef[j] - l1 * penalty.l1_weights[j] * sign[j]
+                )
+                worst = max(worst, abs(residual[i]))
+            if debt == np.inf or (l2 != factored_l2 and debt >= size / 8):
+                factored_l2, debt = l2, 0.0
+                for i in range(size):
+                    _append(factor, i, active, gram, l2 * penalty.l2_weights[active[i]], work[1])
+            # At a new point, let the active terms move first: on correlated terms most gains then vanish.
+            if attempt > 0 or worst <= limit:
+                entering = _entering(gradient, coef, is_active, l1, l2, penalty, limit, sign, gains)
+                if worst <= limit and len(entering) == 0:
+                    break
+                for j in entering[: 8 + size // 4]:
+                    active[size], is_active[j], residual[size] = j, True, gains[j]
+                    _append(factor, size, active, gram, factored_l2 * penalty.l2_weights[j], work[1])
+                    size += 1
+            while size:
+                debt += _newton_step(factor, size, active, penalty.l2_weights, l2 - factored_l2, work, limit)
+                before = size
+                size = _advance(factor, size, active, is_active, coef, sign, l1, penalty, work)
+                if size == before:
+                    break
+            _update_gradient(gram, cross, coef, gradient)
+        else:
+            return path, False
+        path[point] = coef
+    return path, True
+
+
+@kernel
+def _append(factor: Floats, size: int, active: Ints, gram: Floats, ridge: float, column: Floats) -> None:
+    row = gram[active[size]]
+    for i in range(size):
+        column[i] = row[active[i]]
+    cholesky.append(factor, size, column, row[active[size]] + ridge)
+
+
+@kernel
+def _update_gradient(gram: Floats, cross: Floats, coef: Floats, gradient: Floats) -> None:
+    """From scratch, so that no error builds up and the stopping rule is a true check."""
+    gradient[:] = cross
+    used = np.flatnonzero(coef)
+    last = len(used) - 1
+    for i in range(0, len(used), 4):
+        a, b, c, d = used[i], used[min(i + 1, last)], used[min(i + 2, last)], used[min(i + 3, last)]
+        weights = (coef[a], coef[b] * (b != a), coef[c] * (c != b), coef[d] * (d != c))
+        cholesky.subtract_rows(gradient, (gram[a], gram[b], gram[c], gram[d]), weights)
+
+
+@kernel
+def _entering(
+    gradient: Floats,
+    coef: Floats,
+    is_active: np.ndarray,
+    l1: float,
+    l2: float,
+    penalty: Penalty,
+    limit: float,
+    sign: Floats,
+    gains: Floats,
+) -> Ints:
+    """The resting terms that would gain by moving, best first. Sets their `sign` and signed `gains`."""
+    found = np.empty(len(coef), np.int64)
+    count = 0
+    for j in range(len(coef)):
+        if is_active[j]:
+            continue
+        pull = gradient[j] - l2 * penalty.l2_weights[j] * coef[j]
+        sign[j] = np.sign(coef[j] if coef[j] != 0 else pull)
+        gain = pull - l1 * penalty.l1_weights[j] * sign[j]
+        may_rise = gain > limit and coef[j] < penalty.upper[j] and (coef[j] != 0 or pull > 0)
+        may_fall = gain < -limit and coef[j] > penalty.lower[j] and (coef[j] != 0 or pull < 0)
+        if may_rise or may_fall:
+            gains[j] = gain
+            place = count
+            while place and abs(gains[found[place - 1]]) < abs(gain):
+                found[place] = found[place - 1]
+                place -= 1
+            found[place] = j
+            count += 1
+    return found[:count]
+
+
+@kernel
+def _newton_step(
+    factor: Floats, size: int, active: Ints, l2_weights: Floats, stale_by: float, work: Floats, limit: float
+) -> int:
+    """Solve (R'R + stale_by * w2) step = residual. Returns the iterations beyond the first.
+
+    Rows of `work`: 0 the residual, 1 the step, 2 the residual that a full step leaves, the rest scratch.
+    """
+    residual, step, left = work[0, :size], work[1, :size], work[2, :size]
+    guess, direction, image = work[3, :size], work[4, :size], work[5, :size]
+    worst = 0.0
+    for i in range(size):
+        step[i], left[i], direction[i], image[i] = 0.0, residual[i], 0.0, 0.0
+        worst = max(worst, abs(left[i]))
+    goal, previous = max(0.5 * limit, _INEXACT * worst), np.inf
+    for iteration in range(size + 5):
+        for i in range(size):
+            guess[i] = left[i]
+        cholesky.solve(factor, size, guess)
+        product, curvature = dot(left, guess), 0.0
+        for i in range(size):
+            direction[i] = guess[i] + product / previous * direction[i]
+            image[i] = left[i] + product / previous * image[i]  # R'R @ direction, without a product.
+            curvature += direction[i] * (image[i] + stale_by * l2_weights[active[i]] * direction[i])
+        if not curvature > 0:
+            return size
+        length, previous, worst = product / curvature, product, 0.0
+        for i in range(size):
+            step[i] += length * direction[i]
+            left[i] -= length * (image[i] + stale_by * l2_weights[active[i]] * direction[i])
+            worst = max(worst, abs(left[i]))
+        if worst <= goal:
+            return iteration
+    return size
+
+
+@kernel
+def _advance(
+    factor: Floats,
+    size: int,
+    active: Ints,
+    is_active: np.ndarray,
+    coef: Floats,
+    sign: Floats,
+    l1: float,
+    penalty: Penalty,
+    work: Floats,
+) -> int:
+    """Take as much of the step as keeps signs and bounds, and drop what stops it. Returns the new size."""
+    residual, step, left, walls, reach = work[0], work[1], work[2], work[3], work[4]
+    share = 1.0
+    for i in range(size):
+        j = active[i]
+        walls[i] = penalty.upper[j] if step[i] > 0 else penalty.lower[j]
+        if step[i] * sign[j] < 0 and l1 * penalty.l1_weights[j] > 0:
+            walls[i] = 0.0
+        reach[i] = max((walls[i] - coef[j]) / step[i], 0.0) if step[i] != 0 else np.inf
+        share = min(share, reach[i])
+    for i in range(size - 1, -1, -1):
+        j = active[i]
+        coef[j] += share * step[i]
+        residual[i] += share * (left[i] - residual[i])
+        if reach[i] <= share:
+            coef[j], is_active[j] = walls[i], False
+            cholesky.remove(factor, size, i)
+            size -= 1
+            for k in range(i, size):
+                active[k], residual[k] = active[k + 1], residual[k + 1]
+    return size

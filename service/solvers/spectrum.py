@@ -1,0 +1,80 @@
+"""Ridge and least squares at every lambda from one decomposition."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from service.schema import Floats
+from service.solvers.problem import Gram, Loss, LostDigits, Rows
+
+# Shares of the largest eigenvalue. Below the first two, moments leave too few digits.
+_WEAKEST_FOR_LEAST_SQUARES = 1e-5
+_WEAKEST_FOR_RIDGE = 1e-10
+_NULL_EIGENVALUE = 1e-14
+_NULL_SINGULAR_VALUE = 1e-12
+
+
+@dataclass
+class Spectrum:
+    """Directions in coefficient space whose fitted values are orthonormal, and that ridge only shortens."""
+
+    directions: Floats  # (rank, terms)
+    values: Floats  # Eigenvalues; infinite where there is no penalty.
+    loads: Floats  # The least-squares length along each.
+
+    def shrinkage(self, l2: Floats) -> Floats:
+        return 1 / (1 + l2[:, None] / self.values)
+
+    def coefs(self, l2: Floats) -> Floats:
+        return (self.shrinkage(l2) * self.loads) @ self.directions
+
+
+def decompose(loss: Loss, weights: Floats, weakest_l2: float, redundant: int = 0) -> Spectrum:
+    """`redundant` is the number of exact dependences known to be among the terms."""
+    if (weights == 1).all():
+        return _decompose_plain(loss, weakest_l2, redundant)
+    free, held = np.flatnonzero(weights == 0), np.flatnonzero(weights)
+    stretch = weights[held] ** -0.5
+    # Fit the unpenalized terms first, and give the others what those leave unexplained.
+    first = _decompose_plain(loss.subset(free), 0.0, 0)
+    overlap = first.directions @ loss.products(free)[:, held]
+    rest = loss.subset(held)
+    if isinstance(rest, Gram):
+        matrix = (rest.matrix - overlap.T @ overlap) * np.outer(stretch, stretch)
+        rest = Gram(matrix, (rest.cross - first.loads @ overlap) * stretch)
+    elif isinstance(loss, Rows):
+        rest = Rows((rest.x - overlap.T @ (first.directions @ loss.x[free])) * stretch[:, None], rest.y)
+    second = _decompose_plain(rest, weakest_l2, 0 if len(free) else redundant, stretch.max(initial=0.0) ** 2)
+    directions = np.zeros((len(first.loads) + len(second.loads), len(weights)))
+    above, below = np.split(directions, [len(first.loads)])
+    above[:, free] = first.directions
+    below[:, held] = second.directions * stretch
+    below[:, free] = -below[:, held] @ overlap.T @ first.directions
+    values = np.concatenate([np.full(len(first.loads), np.inf), second.values])
+    return Spectrum(directions, values, np.concatenate([first.loads, second.loads]))
+
+
+def _decompose_plain(loss: Loss, weakest_l2: float, redundant: int, size: float = 1.0) -> Spectrum:
+    """`size` is the squared norm of the longest term before any projection: the scale of round-off."""
+    if not len(loss.cross):
+        return Spectrum(np.empty((0, 0)), np.empty(0), np.empty(0))
+    if isinstance(loss, Rows) and weakest_l2 < 10 * _WEAKEST_FOR_RIDGE * size * len(loss.cross):
+        directions, singular, fitted = np.linalg.svd(loss.x, full_matrices=False)
+        kept = singular > _NULL_SINGULAR_VALUE * max(singular[0], size**0.5)
+        return Spectrum((directions[:, kept] / singular[kept]).T, singular[kept] ** 2, fitted[kept] @ loss.y)
+    if isinstance(loss, Rows) and loss.is_wide:
+        values, vectors = _eigen(loss.kernel, 0, size)
+        return Spectrum((vectors / values).T @ loss.x.T, values, loss.y @ vectors)
+    values, vectors = _eigen(loss.as_gram().matrix, redundant, size)
+    weakest = values[0] if len(values) and len(values) + redundant == len(loss.cross) else 0.0
+    needed = _WEAKEST_FOR_RIDGE if weakest_l2 else _WEAKEST_FOR_LEAST_SQUARES
+    if weakest + weakest_l2 < needed * values.max(initial=size):
+        raise LostDigits
+    directions = (vectors / np.sqrt(values)).T
+    return Spectrum(directions, values, directions @ loss.cross)
+
+
+def _eigen(matrix: Floats, redundant: int, size: float) -> tuple[Floats, Floats]:
+    values, vectors = np.linalg.eigh(matrix)
+    null = max(redundant, int(np.searchsorted(values, _NULL_EIGENVALUE * max(values[-1], size))))
+    return values[null:], vectors[:, null:]

@@ -1,0 +1,61 @@
+"""Terms that are equal up to sign. The lasso cannot tell them apart, so solve for one and share it out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from service.schema import Floats, Ints
+from service.solvers.problem import Loss, Penalty
+
+
+@dataclass
+class Twins:
+    leaders: Ints
+    leader_of: Ints  # For each term, its leader's place among the leaders.
+    signs: Floats
+
+    @property
+    def sizes(self) -> Ints:
+        return np.bincount(self.leader_of)
+
+    def merged(self, penalty: Penalty) -> Penalty:
+        """The penalty on the sum of each group's coefficients, when they are equal."""
+        own, sizes = penalty.subset(self.leaders), self.sizes
+        return Penalty(own.l1_weights, own.l2_weights / sizes, own.lower * sizes, own.upper * sizes)
+
+    def shared(self, coefs: Floats) -> Floats:
+        return (coefs / self.sizes)[:, self.leader_of] * self.signs + 0.0
+
+
+def find_twins(loss: Loss, penalty: Penalty) -> Twins | None:
+    # Twins have the same product with the target, so only neighbours in that order need comparing.
+    strength = np.abs(loss.cross)
+    order = strength.argsort()
+    close = np.diff(strength[order]) <= 1e-9 * strength.max()
+    if not close.any():
+        return None
+    leader, signs = np.arange(len(order)), np.ones(len(order))
+    edges = np.flatnonzero(np.diff(close, prepend=False, append=False))
+    for start, stop in edges.reshape(-1, 2):
+        waiting = np.sort(order[start : stop + 1])
+        while len(waiting) > 1:
+            first, others = waiting[0], waiting[1:]
+            products = loss.subset(waiting).products(np.zeros(1, np.int64))[0, 1:]
+            alike = (np.abs(products) > 1 - 1e-11) & _same_penalty(penalty, first, others, products > 0)
+            leader[others[alike]], signs[others[alike]] = first, np.sign(products[alike])
+            waiting = others[~alike]
+    leaders, leader_of = np.unique(leader, return_inverse=True)
+    return Twins(leaders, leader_of, signs) if len(leaders) < len(leader) else None
+
+
+def _same_penalty(penalty: Penalty, first: int, others: Ints, same_sign: np.ndarray) -> np.ndarray:
+    l1_weights, l2_weights, lower, upper = penalty.subset(others)
+    mirrored = [
+        l1_weights,
+        l2_weights,
+        np.where(same_sign, lower, -upper),
+        np.where(same_sign, upper, -lower),
+    ]
+    return np.isclose(mirrored, np.array([[values[first]] for values in penalty]), rtol=1e-9, atol=0).all(
+        axis=0
+    )

@@ -1,0 +1,64 @@
+"""Paths for wide tables: solve on the few terms that matter, then check all the others at once."""
+
+import numpy as np
+
+from service.schema import Floats, Ints
+from service.solvers import dual
+from service.solvers.active_set import follow_path
+from service.solvers.problem import Gram, NotOptimal, Penalty, Rows
+
+_POINTS_A_ROUND = 10
+_SPARE_TERMS = 100
+
+
+def follow_gram(
+    gram: Gram, l1: Floats, l2: Floats, penalty: Penalty, start: Floats, tolerance: float
+) -> Floats:
+    coefs, converged = follow_path(gram.matrix, gram.cross, l1, l2, penalty, start, tolerance)
+    if not converged:
+        raise NotOptimal
+    return coefs
+
+
+def follow_wide(loss: Rows, l1: Floats, l2: Floats, penalty: Penalty, tolerance: float) -> Floats:
+    path = np.zeros((len(l1), len(loss.cross)))
+    coef, gradient = np.zeros(len(loss.cross)), loss.cross
+    working: Ints = np.empty(0, np.int64)
+    done = 0
+    while done < len(l1):
+        if l2[done] > 0 and (l1[done] == 0 or np.count_nonzero(coef) > 3 * len(loss.y) + _SPARE_TERMS):
+            path[done] = coef = dual.solve_point(loss, l1[done], l2[done], penalty, coef, tolerance)
+            working = working[:0]
+            done += 1
+            continue
+        points = slice(done, done + _POINTS_A_ROUND)
+        working = _widen(working if len(working) else np.flatnonzero(coef), gradient, penalty)
+        gram = loss.subset(working).as_gram()
+        coefs = follow_gram(gram, l1[points], l2[points], penalty.subset(working), coef[working], tolerance)
+        gradients = loss.gradient(working, coefs)
+        gradients[:, working] = 0
+        missed = (_urge(gradients, penalty) > np.outer(l1[points], penalty.l1_weights) + tolerance).any(
+            axis=1
+        )
+        accepted = int(missed.argmax()) if missed.any() else len(missed)
+        path[done : done + accepted, working] = coefs[:accepted]
+        done += accepted
+        # The last point shows best which terms come next. Terms are let go only after progress.
+        coef[working] = coefs[min(accepted, len(coefs) - 1)]
+        gradient = gradients[-1] if accepted else gradients[0]
+        if accepted == len(missed):
+            gradient = loss.gradient(working, coefs[-1])
+            working = working[:0]
+    return path
+
+
+def _urge(gradient: Floats, penalty: Penalty) -> Floats:
+    """How hard each term at 0 is pulled in a direction that its bounds allow."""
+    return np.maximum(gradient * (penalty.upper > 0), -gradient * (penalty.lower < 0))
+
+
+def _widen(kept: Ints, gradient: Floats, penalty: Penalty) -> Ints:
+    priority = _urge(gradient, penalty) / np.maximum(penalty.l1_weights, 1e-150)
+    priority[kept] = np.inf
+    count = min(len(priority), len(kept) + _SPARE_TERMS + len(kept) // 2)
+    return np.sort(np.argpartition(priority, -count)[-count:])

@@ -1,0 +1,1 @@
+"""A table and a config to a model: rows, splits, terms, validation and choice."""

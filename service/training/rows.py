@@ -1,0 +1,182 @@
+"""Read a plan's columns once, into blocks of numbers and level codes."""
+
+import pickle
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from service.errors import InvalidInput, quoted
+from service.schema import Flags, Floats, Ints
+from service.tables.dataset import Dataset
+from service.tables.profile import Column
+from service.tables.reading import cell_fault, read_levels, read_numbers
+from service.training.plan import Plan
+
+IN_MEMORY_BYTES = 450 * 2**20
+
+
+@dataclass
+class Block:
+    start: int
+    numbers: (
+        Floats  # (numeric features, then the target as fitted, then in its own units if it differs; rows)
+    )
+    codes: Ints  # (categorical features, then the target's classes if they are needed; rows)
+    weights: Floats | None
+
+    @property
+    def span(self) -> slice:
+        return slice(self.start, self.start + self.numbers.shape[1])
+
+
+class Vocabulary:
+    """Numbers a column's levels in the order they appear."""
+
+    def __init__(self) -> None:
+        self.codes: dict[str | None, int] = {}
+
+    def encode(self, levels: list[str | None], places: Ints) -> Ints:
+        codes = self.codes
+        return np.array([codes.setdefault(level, len(codes)) for level in levels], np.int32)[places]
+
+    def ranks(self) -> Ints:
+        """Each code's place when levels are sorted, with the gap last."""
+        levels = list(self.codes)
+        order = sorted(range(len(levels)), key=lambda code: (levels[code] is None, levels[code] or ""))
+        return np.argsort(order)
+
+
+class LoadedRows:
+    """The rows that have a target and a weight. Blocks go to an unnamed file when memory would not do."""
+
+    def __init__(self, dataset: Dataset, plan: Plan) -> None:
+        self._plan = plan
+        self.numeric = [column for column in plan.features if plan.encoder(column) in (None, "ordinal")]
+        self.categorical = [
+            column for column in plan.features if plan.encoder(column) not in (None, "ordinal")
+        ]
+        self.vocabularies = [Vocabulary() for _ in range(len(self.categorical) + plan.needs_classes)]
+        self.count = 0
+        self._blocks: list[Block] = []
+        self._spill: IO[bytes] | None = None
+        if dataset.profile.rows * (8 * len(self.numeric) + 4 * len(self.categorical) + 8) > IN_MEMORY_BYTES:
+            self._spill = tempfile.TemporaryFile()  # noqa: SIM115
+        self._spilled = 0
+        self.labels: Floats | None = None  # Values of the group, time or fold column, in sorting order.
+        self._load(dataset)
+
+    def close(self) -> None:
+        if self._spill:
+            self._spill.close()
+
+    def blocks(self) -> Iterator[Block]:
+        yield from self._blocks
+        if self._spill:
+            self._spill.seek(0)
+            for _ in range(self._spilled):
+                yield pickle.load(self._spill)
+
+    def _load(self, dataset: Dataset) -> None:
+        plan = self._plan
+        roles = [column for column in (plan.target, plan.weight, plan.splitter) if column]
+        columns = [*roles, *self.numeric, *self.categorical]
+        labels, label_vocabulary, first_row = [], Vocabulary(), 0
+        for batch in dataset.batches(columns):
+            cells = {column.name: cells for column, cells in zip(columns, batch, strict=True)}
+            block, kept = self._read_block(cells, first_row)
+            if plan.splitter:
+                labels.append(_read_labels(cells, plan.splitter, label_vocabulary, kept, first_row))
+            first_row += len(kept)
+            self.count += block.numbers.shape[1]
+            if self._spill:
+                pickle.dump(block, self._spill, protocol=5)
+                self._spilled += 1
+            else:
+                self._blocks.append(block)
+        if labels:
+            joined = np.concatenate(labels)
+            self.labels = label_vocabulary.ranks()[joined].astype(float) if label_vocabulary.codes else joined
+
+    def _read_block(self, cells: dict[str, pa.Array], first_row: int) -> tuple[Block, Flags]:
+        plan = self._plan
+        target = read_numbers(cells[plan.target.name], plan.target, first_row)
+        kept = ~np.isnan(target)
+        weights = None
+        if plan.weight:
+            weights = read_numbers(cells[plan.weight.name], plan.weight, first_row)
+            _refuse(kept & ~(weights >= 0), plan.weight, weights, first_row, "is not a weight of 0 or more.")
+            weights = weights / (plan.weight.max or 1)
+            kept &= weights > 0
+        targets = [target]
+        if plan.config.target_transform:
+            fault = "has no logarithm. Remove such rows, or leave out `target_transform`."
+            _refuse(kept & (target <= 0), plan.target, target, first_row, fault)
+            targets = [np.log(np.where(kept, target, 1)), target]
+        features = [
+            self._read_numeric(cells[column.name], column, kept, first_row) for column in self.numeric
+        ]
+        numbers = np.array([*features, *targets])
+        coded = [*self.categorical, *[plan.target] * plan.needs_classes]
+        codes = np.empty((len(coded), len(target)), np.int32)
+        for out, column, vocabulary in zip(codes, coded, self.vocabularies, strict=True):
+            source = pa.array(target) if column is plan.target else cells[column.name]
+            out[:] = vocabulary.encode(*read_levels(source, column))
+        if not kept.all():
+            numbers, codes = numbers.compress(kept, axis=1), codes.compress(kept, axis=1)
+        return Block(self.count, numbers, codes, None if weights is None else weights[kept]), kept
+
+    def _read_numeric(self, cells: pa.Array, column: Column, kept: Flags, first_row: int) -> Floats:
+        if column.type != "categorical":
+            return read_numbers(cells, column, first_row)
+        ranks = {level: rank for rank, level in enumerate(self._plan.ordered_levels(column), 1)} | {
+            None: np.nan
+        }
+        levels, places = read_levels(cells, column)
+        values = np.array([ranks.get(level, 0) for level in levels], float)[places]
+        fault = "is not among its ordinal levels. Add it to the column's entry in `encoders`."
+        _refuse(kept & (values == 0), column, np.array(levels, object)[places], first_row, fault)
+        return values
+
+
+def _read_labels(
+    cells: dict[str, pa.Array], column: Column, vocabulary: Vocabulary, kept: Flags, first_row: int
+) -> np.ndarray:
+    labels: np.ndarray
+    if column.type == "categorical":
+        labels = vocabulary.encode(*read_levels(cells[column.name], column))
+        absent = labels == vocabulary.codes[None]
+    else:
+        labels = read_numbers(cells[column.name], column, first_row)
+        absent = np.isnan(labels)
+    if (absent & kept).any():
+        raise InvalidInput(
+            f"Row {first_row + (absent & kept).argmax()} has no value in {quoted(column.name)}, "
+            "which decides its fold. Fill it in, or remove the row."
+        )
+    return labels[kept]
+
+
+def _refuse(faulty: Flags, column: Column, values: np.ndarray, first_row: int, fault: str) -> None:
+    if faulty.any():
+        row = int(faulty.argmax())
+        cell = "" if values[row] != values[row] else values[row]
+        raise InvalidInput(cell_fault(column.name, first_row + row, cell, fault))
+
+
+def first_occurrences(rows: LoadedRows) -> Ints:
+    """The rows that repeat no earlier one, compared by a 64-bit hash of all they hold."""
+    hashes = np.zeros(rows.count, np.uint64)
+    for block in rows.blocks():
+        out = hashes[block.span]
+        others = [] if block.weights is None else [block.weights]
+        others += [] if rows.labels is None else [rows.labels[block.span]]
+        for values in (*block.numbers, *block.codes, *others):
+            out ^= np.where(values == values, values + 0.0, np.inf).view(np.uint64)
+            for multiplier in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9):
+                out ^= out >> 31
+                out *= multiplier
+    return np.sort(np.unique(hashes, return_index=True)[1])

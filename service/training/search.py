@@ -1,0 +1,141 @@
+"""Fit every candidate in every split, and choose among the points."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from service.schema import Floats
+from service.solvers.path import check_path
+from service.training.fitting import Fit, SplitProblem, column_penalties
+from service.training.grid import DEPTHS, Candidate, make_grid
+from service.training.leave_one_out import ClosedForm
+from service.training.splits import Split
+from service.training.summaries import Summary
+from service.training.threads import spread
+from service.training.validation import PartTotals, Refitted, SplitFits, Validation, part_totals
+
+_TIE = 1e-12
+_MATERIAL_GAIN = 0.01
+_EXACT_FIT = 1e-10  # A squared error this far below the target's variance has nothing left to gain.
+
+
+@dataclass
+class Search:
+    summary: Summary
+    totals: PartTotals
+    problem: SplitProblem  # On all the training rows.
+    candidates: list[Candidate]
+    final: SplitFits
+    folds: list[SplitFits]
+    validation: Validation | None
+    winner: int = 0  # Among the candidates.
+    best: int = 0  # These two are points on the winner's path.
+    within_one_se: int = 0
+
+    @property
+    def candidate(self) -> Candidate:
+        return self.candidates[self.winner]
+
+    @property
+    def fit(self) -> Fit:
+        return self.final.paths[self.winner]
+
+    @property
+    def points(self) -> slice:
+        """Where the winner's points are among all."""
+        length = len(self.candidate.lambdas)
+        return slice(self.winner * length, (self.winner + 1) * length)
+
+    @property
+    def chosen(self) -> int:
+        cv = self.problem.design.plan.config.cv
+        return self.within_one_se if cv and cv.select == "1se" else self.best
+
+    def improving_edge(self) -> str | None:
+        """The end of the grid, if any, at which the score is best and still improving materially."""
+        cv, lambdas = self.problem.design.plan.config.cv, self.candidate.lambdas
+        if self.validation is None or cv is None or len(lambdas) < 2:
+            return None
+        losses = self.validation.losses[self.points] + (cv.metric == "r2")
+        variance = self.totals.squares[-1] / self.totals.weights[-1]
+        floor = {"mse": _EXACT_FIT * variance, "mae": (_EXACT_FIT * variance) ** 0.5, "r2": _EXACT_FIT}[
+            cv.metric
+        ]
+        if self.best == len(lambdas) - 1 and self.candidate.l1[-1] + self.candidate.l2[-1] > 0:
+            edge, inside = "smallest", max(np.count_nonzero(lambdas >= 2 * lambdas[-1]) - 1, 0)
+        elif self.best == 0 and self.fit.coefs[0].any():
+            edge, inside = "largest", min(np.count_nonzero(lambdas > lambdas[0] / 2), len(lambdas) - 1)
+        else:
+            return None
+        loss = losses[self.best]
+        return edge if loss > floor and losses[inside] > (1 + _MATERIAL_GAIN) * loss else None
+
+
+def run_search(summary: Summary, report: Callable[[float], None]) -> Search:
+    design = summary.design
+    penalty = design.plan.config.penalty
+    penalties, totals = column_penalties(design), part_totals(summary)
+    problem = SplitProblem(summary, design.partition.final, penalties)
+    for depth in range(DEPTHS):
+        search = _try_grid(summary, totals, problem, penalties, make_grid(problem, depth), report)
+        _choose(search)
+        if penalty.lambdas or penalty.is_textbook or search.improving_edge() != "smallest":
+            break
+    return search
+
+
+def _try_grid(
+    summary: Summary,
+    totals: PartTotals,
+    whole: SplitProblem,
+    penalties: Floats,
+    candidates: list[Candidate],
+    report: Callable[[float], None],
+) -> Search:
+    design = summary.design
+    config, splits = design.plan.config, design.partition.splits
+    closed_form = (
+        ClosedForm(whole, candidates[0].l2, config.cv.metric)
+        if config.cv and config.is_closed_form_loo
+        else None
+    )
+    finished = count(1)
+
+    def fit_split(split: Split) -> SplitFits:
+        problem = whole if split is whole.split else SplitProblem(summary, split, penalties)
+        paths = []
+        for candidate in candidates:
+            l1, l2 = candidate.strengths(split.rows / whole.split.rows)
+            coefs = closed_form.coefs if closed_form else problem.solve(l1, l2, candidate.k)
+            selection = problem.selection(candidate.k)
+            if problem is whole:
+                check_path(selection.loss, coefs, l1, l2, selection.penalty)
+            paths.append(problem.as_fit(selection.terms, coefs))
+            report(next(finished) / (len(splits) * len(candidates)))
+        return SplitFits(paths, problem.least_squares())
+
+    operations = design.size**2 * len(candidates) * len(candidates[0].lambdas)
+    *folds, final = spread(fit_split, splits[::-1], operations)[::-1]
+    validation = Refitted(summary, totals, folds, config.cv.metric) if config.cv and folds else closed_form
+    return Search(summary, totals, whole, candidates, final, folds, validation)
+
+
+def _choose(search: Search) -> None:
+    """Ties go to the larger lambda, then the larger l1_ratio, then the smaller k."""
+    if search.validation is None:
+        return
+    losses, candidates = search.validation.losses, search.candidates
+    length = len(candidates[0].lambdas)
+
+    def preference(place: tuple[int, int]) -> tuple[float, float, int]:
+        candidate = candidates[place[0]]
+        return candidate.lambdas[place[1]], candidate.l1_ratios[place[1]], -(candidate.k or 0)
+
+    tied = np.flatnonzero(losses <= losses.min() + _TIE * abs(losses.min()))
+    search.winner, search.best = max((divmod(int(point), length) for point in tied), key=preference)
+    own = losses[search.points]
+    search.within_one_se = int(
+        np.argmax(own <= own[search.best] + search.validation.errors[search.points][search.best])
+    )

@@ -1,0 +1,152 @@
+"""Score every point on held-out rows, by refitting in each fold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from service.errors import InvalidInput
+from service.schema import Floats, Ints
+from service.training.design import Piece
+from service.training.fitting import Fit
+from service.training.summaries import Summary
+
+
+@dataclass
+class SplitFits:
+    paths: list[Fit]  # One a candidate.
+    least_squares: Fit
+
+
+@dataclass
+class PartTotals:
+    """Of the target as fitted and shifted, for each training part and then for all of them together."""
+
+    weights: Floats
+    means: Floats
+    squares: Floats  # About the mean.
+
+
+class Validation(Protocol):
+    """Losses are lower when better, so R² is negated. Points are those of all candidates, in order."""
+
+    folds: int
+    losses: Floats
+    errors: Floats  # Standard errors.
+
+    def residuals(self, candidate: int, points: slice) -> Callable[[Piece], Floats | None]:
+        """A function giving held-out predictions minus the target, (rows, points), if a piece has them."""
+
+    def yardsticks(self, candidate: int, point: int) -> Callable[[Piece], Floats | None]:
+        """Likewise, for one point and for least squares."""
+
+    def stability(self, candidate: int, terms: Ints) -> Floats:
+        """(points, terms): the share of folds in which each coefficient is not 0."""
+
+    def variance(self, candidate: int) -> Floats:
+        """How much predictions would vary between training sets of this size."""
+
+
+def part_totals(summary: Summary) -> PartTotals:
+    design = summary.design
+    slots = np.array([design.one, design.target])
+    parts = range(design.partition.test_part)
+    weights, sums = np.array([summary.sums(part, slots) for part in parts]).T
+    weights, sums = np.append(weights, weights.sum()), np.append(sums, sums.sum())
+    means = sums / weights
+    deviations = np.column_stack([-means, np.ones(len(means))])[:, None]
+    squares = np.concatenate(list(map(summary.squares, [*parts, None], [slots] * len(means), deviations)))
+    return PartTotals(weights, means, np.where(squares > 1e-24 * weights * means**2, squares, 0.0))
+
+
+def part_losses(
+    summary: Summary, totals: PartTotals, fits: dict[int | None, list[Fit]], metric: str
+) -> Floats:
+    """(parts, points): each part's loss under its own fits. None stands for all training rows."""
+    if metric != "mae":
+        sums = np.array(
+            [
+                np.concatenate([summary.squares(part, fit.slots, fit.values) for fit in fits[part]])
+                for part in fits
+            ]
+        )
+    if metric == "mae" or np.isnan(sums).any():
+        sums = _sums_from_rows(summary, fits, np.abs if metric == "mae" else np.square)
+    places = [-1 if part is None else part for part in fits]
+    if metric != "r2":
+        return sums / totals.weights[places, None]
+    if not totals.squares[places].all():
+        raise InvalidInput("R² is undefined on a fold whose target is constant. Use `cv.metric` mse or mae.")
+    return sums / totals.squares[places, None] - 1
+
+
+def _sums_from_rows(summary: Summary, fits: dict[int | None, list[Fit]], size_of: np.ufunc) -> Floats:
+    design = summary.design
+    points = sum(len(fit.values) for fit in next(iter(fits.values())))
+    sums = np.zeros((design.partition.test_part, points))
+
+    def add(piece: Piece) -> None:
+        own = fits[piece.part if piece.part in fits else None]
+        sums[piece.part] += np.concatenate(
+            [piece.weights @ size_of(piece.times(fit.table(design.size))) for fit in own]
+        )
+
+    parts = [part for part in fits if part is not None]
+    design.sweep(add, parts or range(len(sums)), points * (design.dense_size / 8 + len(design.levels) + 2))
+    return sums[parts] if parts else sums.sum(axis=0, keepdims=True)
+
+
+class Refitted:
+    def __init__(self, summary: Summary, totals: PartTotals, fits: list[SplitFits], metric: str) -> None:
+        self._summary, self._design = summary, summary.design
+        self._weight = totals.weights[-1]
+        held = [split.held for split in self._design.partition.folds]
+        self._fits = dict(zip(held, fits, strict=True))
+        losses = part_losses(summary, totals, {part: fit.paths for part, fit in self._fits.items()}, metric)
+        config = self._design.plan.config
+        if config.cv and config.cv.folds == "loo":  # A row's weight would cancel in a fold of its own.
+            losses *= totals.weights[:-1, None] / totals.weights[:-1].mean()
+        self.folds = len(fits)
+        self.losses = losses.mean(axis=0)
+        size = np.abs(losses).max() or 1.0  # The square of a squared error can overflow.
+        self.errors = size * (losses / size).std(axis=0, ddof=1) / np.sqrt(self.folds)
+
+    def residuals(self, candidate: int, points: slice) -> Callable[[Piece], Floats | None]:
+        return self._held_out(lambda fits: fits.paths[candidate].table(self._design.size, points))
+
+    def yardsticks(self, candidate: int, point: int) -> Callable[[Piece], Floats | None]:
+        size = self._design.size
+        return self._held_out(
+            lambda fits: np.hstack(
+                [fits.paths[candidate].table(size, [point]), fits.least_squares.table(size)]
+            )
+        )
+
+    def _held_out(self, table: Callable[[SplitFits], Floats]) -> Callable[[Piece], Floats | None]:
+        return lambda piece: piece.times(table(self._fits[piece.part])) if piece.part in self._fits else None
+
+    def stability(self, candidate: int, terms: Ints) -> Floats:
+        fits = [fits.paths[candidate] for fits in self._fits.values()]
+        counts = np.zeros((len(self._design.term_columns), len(fits[0].values)), np.int16)
+        for fit in fits:
+            counts[fit.terms] += (fit.coefs != 0).T
+        return counts[terms].T / self.folds
+
+    def variance(self, candidate: int) -> Floats:
+        """The jackknife: folds share most of their rows, so their spread is scaled up by what they share."""
+        fits = [fits.paths[candidate] for fits in self._fits.values()]
+        slots = np.unique(np.concatenate([fit.slots for fit in fits]))
+
+        def spread_out(fit: Fit) -> Floats:
+            values = np.zeros((len(slots), len(fit.values)))
+            values[np.searchsorted(slots, fit.slots)] = fit.values.T
+            return values.T
+
+        mean = sum(map(spread_out, fits)) / self.folds
+        squares = sum(
+            np.nan_to_num(self._summary.squares(None, slots, spread_out(fit) - mean)) for fit in fits
+        )
+        config = self._design.plan.config
+        shared = 1 if config.cv and config.cv.scheme == "time" else self.folds - 1
+        return shared * squares / self.folds / self._weight  # type: ignore[return-value]
