@@ -1,0 +1,14 @@
+"""Pages, plots and geometry for people. Only `page`, `plots` and `drawing` load matplotlib."""
+
+PLOT_NAMES = (
+    "fit",
+    "predicted",
+    "residuals",
+    "cv",
+    "tradeoff",
+    "path",
+    "shrinkage",
+    "coefficients",
+    "contour",
+    "surface",
+)
