@@ -1,0 +1,1 @@
+"""Models in forms that predict without this service."""

@@ -1,0 +1,114 @@
+"""A model at one lambda as plain JSON: a base value, and what each column adds to it."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import ConfigDict, Field
+
+from service.model.model import Encoder, Model
+from service.model.predictor import Predictor
+from service.schema import Schema
+from service.tables.cells import level_of
+from service.tables.numbers import parse_number
+from service.tables.reading import Reading, without_declared
+
+
+class ExportedNumbers(Reading):
+    """A numeric or date column. It adds `coefficient * (value - mean)`, and a gap adds nothing."""
+
+    type: Literal["numeric", "date"]
+    """`numeric` includes booleans, as 0 and 1. A `date` counts days since 1970-01-01 UTC."""
+    missing_numbers: list[float]
+    """The numbers among `missing_values`. They mean missing however they are spelled."""
+    mean: float
+    """The training mean."""
+    coefficient: float
+    """The change in the fitted value for each unit of the column."""
+
+
+class ExportedLevels(Schema):
+    """A categorical column. Whatever its encoder, each level adds a fixed amount."""
+
+    name: str
+    """The column's name."""
+    type: Literal["categorical"] = "categorical"
+    """The kind of column."""
+    encoder: Encoder
+    """How levels became terms in training. The effects already account for it."""
+    missing_values: list[str]
+    """The caller's own levels that mean missing."""
+    effects: dict[str, float]
+    """What each level seen in training adds."""
+    missing_effect: float
+    """What a gap adds."""
+    unseen_effect: float
+    """What any other level adds."""
+
+
+class ExportedModel(Schema):
+    """Everything needed to predict. The fitted value is `base` plus what each column adds."""
+
+    model_config = ConfigDict(validate_by_name=True)
+
+    format_version: Literal[1] = 1
+    """Raised whenever a reader of the earlier format would predict wrongly."""
+    target: str
+    """The column that the model predicts."""
+    lambda_: float = Field(alias="lambda")
+    """The strength of the penalty that was exported."""
+    l1_ratio: float
+    """Its mix: 0 is ridge, 1 is lasso."""
+    base: float
+    """The fitted value of the average training row."""
+    smearing: float | None
+    """Under a log target, the prediction is `smearing * exp(fitted value)`. If null, the fitted value."""
+    columns: list[Annotated[ExportedNumbers | ExportedLevels, Field(discriminator="type")]]
+    """The columns that the fit gives weight to."""
+
+
+def export_document(model: Model, point: int) -> ExportedModel:
+    predictor = Predictor(model, point)
+    return ExportedModel(
+        target=model.target.name,
+        lambda_=predictor.lambda_,
+        l1_ratio=model.path.l1_ratios[point],
+        base=model.target_mean,
+        smearing=None if model.path.smearing is None else model.path.smearing[point],
+        columns=[
+            _levels(predictor, column) if column in model.lookups else _numbers(predictor, column)
+            for column in np.flatnonzero(predictor.has_weight).tolist()
+        ],
+    )
+
+
+def _numbers(predictor: Predictor, column: int) -> ExportedNumbers:
+    model = predictor.model
+    reading, term = model.columns[column], model.first_terms[column]
+    return ExportedNumbers(
+        **{field: getattr(reading, field) for field in Reading.model_fields},
+        missing_numbers=_missing_numbers(reading.missing_values) if reading.type == "numeric" else [],
+        mean=model.terms.mean[term],
+        coefficient=predictor.coefs[term],
+    )
+
+
+def _missing_numbers(tokens: tuple[str, ...]) -> list[float]:
+    """Of the ways to read each token as a number, those that the service takes for gaps."""
+    numbers = filter(None, map(parse_number, tokens))
+    values = np.unique([(number.with_point, number.with_comma) for number in numbers])
+    return values[np.isnan(without_declared(values, tokens)) & ~np.isnan(values)].tolist()
+
+
+def _levels(predictor: Predictor, column: int) -> ExportedLevels:
+    reading, lookup = predictor.model.columns[column], predictor.model.lookups[column]
+    *seen, unseen, imputed = predictor.effects[column].tolist()
+    effects = dict(zip(lookup.levels, seen, strict=True))
+    declared = [level for level in map(level_of, reading.missing_values) if level is not None]
+    return ExportedLevels(
+        name=reading.name,
+        encoder=lookup.encoder,
+        missing_values=declared,
+        effects={level: effect for level, effect in effects.items() if level and level not in declared},
+        missing_effect=imputed if lookup.encoder == "ordinal" else effects.get(None, unseen),
+        unseen_effect=unseen,
+    )

@@ -1,0 +1,125 @@
+"""The service's rules for reading cells, restated as steps that any scikit-learn can unpickle.
+
+A pickle holds functions by name, so every step is a function of pandas, NumPy or the standard library.
+A spelling that these steps do not know reaches `float` or `to_datetime` as it is, and fails there.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from operator import attrgetter, itemgetter, methodcaller
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from service.exports.document import ExportedNumbers
+from service.tables.cells import BLANKS
+from service.tables.numbers import BOOLEAN_WORDS, GAP_WORDS
+
+Step = Callable[[Any], Any]
+
+GAP_LEVEL = ""
+
+_INTEGER = r"-?(?:0|[1-9]\d*)"
+_AS_TEXT = methodcaller("astype", "string")
+_AS_FLOAT = methodcaller("astype", float)
+
+
+def chain(*steps: Step) -> Pipeline:
+    return make_pipeline(*map(FunctionTransformer, steps))
+
+
+def select_columns(names: list[str]) -> list[Step]:
+    """The service trims a file's header and pandas does not. Names from JSON keep their spaces."""
+    trim = methodcaller("strip", BLANKS)
+    renames: list[Step] = [str, trim] if all(name == trim(name) for name in names) else [str]
+    return [*(methodcaller("rename", columns=rename) for rename in renames), itemgetter(names)]
+
+
+def read_numbers(way: ExportedNumbers, width: int) -> list[Step]:
+    """For `width` columns that are all read as `way` is."""
+    steps = _read_gaps(way)
+    if way.boolean:
+        for value in (0, 1):
+            words = (word for word, meaning in BOOLEAN_WORDS.items() if meaning == value)
+            steps.append(_replace(f"(?i){_any_of(words)}", str(value)))
+    if way.decimal == ",":
+        # Here a point may separate thousands, so it must not reach `float`.
+        steps.append(_replace(r"^[-+]?[1-9]\d{0,2}\.\d{3}$", r"\g<0> (has a thousands separator)"))
+        steps.append(_replace(",", "."))
+    steps += [methodcaller("fillna", np.nan), _AS_FLOAT]
+    if way.missing_numbers:
+        steps.append(methodcaller("replace", way.missing_numbers, np.nan))
+    return _on_all_cells(steps, width)
+
+
+def read_dates(way: ExportedNumbers, width: int) -> list[Step]:
+    """Only ISO 8601 is parsed, since pandas otherwise guesses the order of day and month row by row."""
+    steps = [_replace(r"^(-?\d+)\.0$", r"\1"), *_read_gaps(way)]  # Gaps make 20240131 a float.
+    if way.day_first is not None:
+        day_and_month = r"^(\d\d?)([-/.])(\d\d?)\2"
+        month_and_day = r"\3-\1" if way.day_first else r"\1-\3"
+        for year, century in ((r"\d{4}", ""), (r"69|[7-9]\d", "19"), (r"\d\d", "20")):
+            steps.append(_replace(rf"{day_and_month}({year})\b", rf"{century}\g<4>-{month_and_day}"))
+    steps += [
+        partial(pd.to_datetime, format="ISO8601", utc=True),
+        methodcaller("sub", datetime(1970, 1, 1, tzinfo=UTC)),
+        methodcaller("div", timedelta(days=1)),
+    ]
+    return [_AS_TEXT, *_on_all_cells(steps, width)]
+
+
+def read_levels(width: int) -> list[Step]:
+    """Give each level one spelling, as `level_of` does."""
+    # Only these decimals change by more than trailing zeros on their way through a float, which is slow.
+    unusual = re.compile(rf"^(?=-?0\.0000|.{{17}}|.*e0$){_INTEGER}\.\d+(?:e0)?$", re.ASCII)
+    steps: list[Step] = [
+        methodcaller("fillna", GAP_LEVEL),
+        _strip(),
+        attrgetter("str"),
+        methodcaller("normalize", "NFC"),
+        _replace("\u00a0", " "),
+        attrgetter("str"),
+        methodcaller("replace", unusual, chain(itemgetter(0), float, repr).transform, regex=True),
+        _replace(r"^-0\.0+$", "0"),
+        _replace(rf"^({_INTEGER})(?:\.0+|(\.\d*[1-9])0+)$", r"\1\2"),
+        _replace("(?i)^true$", "true"),
+        _replace("(?i)^false$", "false"),
+    ]
+    return [_AS_TEXT, *_on_all_cells(steps, width)]
+
+
+def refuse(cells: list[Any], reason: str) -> list[Step]:
+    """Raise a ValueError that quotes `reason` on any of these cells. Otherwise give zeros."""
+    return [
+        methodcaller("astype", object),
+        methodcaller("isin", cells),
+        methodcaller("map", {True: reason, False: 0}.get),
+        _AS_FLOAT,
+    ]
+
+
+def _on_all_cells(steps: list[Step], width: int) -> list[Step]:
+    """Work on one long Series, since pandas takes seconds to visit thousands of columns."""
+    return [np.ravel, pd.Series, *steps, np.asarray, methodcaller("reshape", -1, width)]
+
+
+def _read_gaps(way: ExportedNumbers) -> list[Step]:
+    return [_strip(), _replace(f"(?i:{_any_of(GAP_WORDS)})|{_any_of(way.missing_values)}", np.nan)]
+
+
+def _strip() -> Step:
+    return _replace(rf"^[{BLANKS}]+|[{BLANKS}]+\Z", "")
+
+
+def _replace(pattern: str, replacement: str | float) -> Step:
+    """Cells that are not text pass through."""
+    return methodcaller("replace", re.compile(pattern, re.ASCII), replacement, regex=True)
+
+
+def _any_of(words: Iterable[str]) -> str:
+    return f"^(?:{'|'.join(map(re.escape, sorted(words)))})$"
