@@ -1,0 +1,1 @@
+"""The command-line client. It knows the service only through HTTP."""

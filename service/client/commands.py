@@ -1,0 +1,99 @@
+"""`shrinkage train` and `shrinkage predict`.
+
+Every `shrinkage` command imports this module, so httpx and rich are imported only once one of these runs.
+"""
+
+from typing import Annotated, Literal
+
+from typer import Argument, Context, Option
+
+from service.client import parameters as shared
+
+
+def train(
+    context: Context,
+    file: shared.File,
+    target: Annotated[str | None, Option(help="The column to predict. Needed here or in --config.")] = None,
+    penalty: Annotated[
+        Literal["ridge", "lasso", "elastic_net"] | None, Option(help="elastic_net by default.")
+    ] = None,
+    feature: Annotated[list[str] | None, Option(help="A column to use; by default all. Repeatable.")] = None,
+    exclude: Annotated[list[str] | None, Option(help="A column to leave out. Repeatable.")] = None,
+    folds: Annotated[str | None, Option(metavar="N|loo", help="Validation folds; 10 by default.")] = None,
+    select: Annotated[
+        Literal["min", "1se"] | None, Option(help="The best score, or the simplest model near it.")
+    ] = None,
+    test_fraction: Annotated[float | None, Option(help="The share of rows to hold out, such as 0.2.")] = None,
+    name: Annotated[str | None, Option(help="An alias to move to the new model.")] = None,
+    config: Annotated[
+        str | None,
+        Option(metavar="FILE|JSON", help="Any fields of POST /jobs, as JSON. Other options override it."),
+    ] = None,
+    quiet: shared.Quiet = False,
+    file_format: shared.FileFormat = None,
+    charset: shared.Charset = None,
+    delimiter: shared.Delimiter = None,
+    header: shared.Header = None,
+    skip_rows: shared.SkipRows = None,
+    sheet: shared.Sheet = None,
+    decimal: shared.Decimal = None,
+    day_first: shared.DayFirst = None,
+    missing: shared.Missing = None,
+    url: shared.Url = shared.DEFAULT_URL,
+    api_key: shared.ApiKey = None,
+    patience: shared.Patience = shared.DEFAULT_PATIENCE,
+) -> None:
+    """Upload a table, wait for the fit, and print the model as JSON."""
+    from service.client.connection import Connection
+    from service.client.job_config import job_config
+    from service.client.terminal import Terminal
+    from service.client.training import train_model
+
+    overrides = {
+        "target": target,
+        "features": feature,
+        "exclude": exclude,
+        "name": name,
+        "penalty": {"type": penalty},
+        "cv": {"folds": int(folds) if folds and folds.isdecimal() else folds, "select": select},
+        "test": {"fraction": test_fraction},
+        "read": shared.read_options(context.params),
+    }
+    with Terminal(quiet=quiet) as terminal, Connection(url, api_key, patience, terminal) as connection:
+        train_model(connection, terminal, file, job_config(config, overrides))
+
+
+def predict(
+    context: Context,
+    model: Annotated[str, Argument(help="A model's id or alias.")],
+    file: shared.File,
+    lambda_: Annotated[
+        str | None, Option("--lambda", help="min, 1se or a value on the path. By default the job's choice.")
+    ] = None,
+    interval: Annotated[float | None, Option(help="Add bounds of this coverage, such as 0.9.")] = None,
+    explain: Annotated[bool, Option("--explain", help="Add each column's contribution.")] = False,
+    output_format: Annotated[Literal["json", "csv"], Option("--format", help="What to print.")] = "json",
+    quiet: shared.Quiet = False,
+    file_format: shared.FileFormat = None,
+    charset: shared.Charset = None,
+    delimiter: shared.Delimiter = None,
+    header: shared.Header = None,
+    skip_rows: shared.SkipRows = None,
+    sheet: shared.Sheet = None,
+    decimal: shared.Decimal = None,
+    day_first: shared.DayFirst = None,
+    missing: shared.Missing = None,
+    url: shared.Url = shared.DEFAULT_URL,
+    api_key: shared.ApiKey = None,
+    patience: shared.Patience = shared.DEFAULT_PATIENCE,
+) -> None:
+    """Upload a table and print a model's predictions, in row order."""
+    from service.client.connection import Connection
+    from service.client.predicting import predict_file
+    from service.client.terminal import Terminal
+
+    asked = {"lambda": lambda_, "interval": interval, "explain": explain or None}
+    query = {key: value for key, value in asked.items() if value is not None}
+    query |= shared.read_options(context.params)
+    with Terminal(quiet=quiet) as terminal, Connection(url, api_key, patience, terminal) as connection:
+        predict_file(connection, terminal, model, file, query, as_csv=output_format == "csv")

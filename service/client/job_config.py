@@ -1,0 +1,36 @@
+"""A job's request, from --config and the options that override it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from service.client.failures import ExitCode, Failure
+
+
+def job_config(source: str | None, overrides: dict[str, Any]) -> dict[str, Any]:
+    config = _merge(_load(source) if source else {}, overrides)
+    if "target" not in config:
+        raise Failure(ExitCode.USAGE, "Name the column to predict with --target.")
+    return config
+
+
+def _load(source: str) -> dict[str, Any]:
+    try:
+        config = json.loads(source if source.lstrip().startswith("{") else Path(source).read_bytes())
+    except (OSError, ValueError) as error:
+        raise Failure(ExitCode.USAGE, f"--config must be JSON, or a file of JSON: {error}") from None
+    if not isinstance(config, dict):
+        raise Failure(ExitCode.USAGE, '--config must be a JSON object, such as {"standardize": false}.')
+    return config
+
+
+def _merge(config: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    """An option that was not given leaves the config as it is, even a null `cv`."""
+    merged = dict(config)
+    for key, value in overrides.items():
+        if isinstance(value, dict):
+            section = config.get(key)
+            value = _merge(section if isinstance(section, dict) else {}, value)
+        if value not in (None, {}, []):
+            merged[key] = value
+    return merged
