@@ -5,6 +5,7 @@ A spelling that these steps do not know reaches `float` or `to_datetime` as it i
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -27,17 +28,22 @@ GAP_LEVEL = ""
 _INTEGER = r"-?(?:0|[1-9]\d*)"
 _AS_TEXT = methodcaller("astype", "string")
 _AS_FLOAT = methodcaller("astype", float)
+# What `clean` does to one text.
+_CLEAN: list[Step] = [
+    methodcaller("strip", BLANKS),
+    partial(unicodedata.normalize, "NFC"),
+    methodcaller("replace", "\u00a0", " "),
+]
 
 
 def chain(*steps: Step) -> Pipeline:
-    return make_pipeline(*map(FunctionTransformer, steps))
+    """Steps give what they give, whatever output the caller has configured scikit-learn for."""
+    return make_pipeline(*map(FunctionTransformer, steps)).set_output(transform="default")
 
 
 def select_columns(names: list[str]) -> list[Step]:
-    """The service trims a file's header and pandas does not. Names from JSON keep their spaces."""
-    trim = methodcaller("strip", BLANKS)
-    renames: list[Step] = [str, trim] if all(name == trim(name) for name in names) else [str]
-    return [*(methodcaller("rename", columns=rename) for rename in renames), itemgetter(names)]
+    """The service cleans a table's names, and pandas does not."""
+    return [*(methodcaller("rename", columns=step) for step in (str, *_CLEAN)), itemgetter(names)]
 
 
 def read_numbers(way: ExportedNumbers, width: int) -> list[Step]:
@@ -79,10 +85,7 @@ def read_levels(width: int) -> list[Step]:
     unusual = re.compile(rf"^(?=-?0\.0000|.{{17}}|.*e0$){_INTEGER}\.\d+(?:e0)?$", re.ASCII)
     steps: list[Step] = [
         methodcaller("fillna", GAP_LEVEL),
-        _strip(),
-        attrgetter("str"),
-        methodcaller("normalize", "NFC"),
-        _replace("\u00a0", " "),
+        *(methodcaller("map", step) for step in _CLEAN),
         attrgetter("str"),
         methodcaller("replace", unusual, chain(itemgetter(0), float, repr).transform, regex=True),
         _replace(r"^-0\.0+$", "0"),
@@ -109,11 +112,10 @@ def _on_all_cells(steps: list[Step], width: int) -> list[Step]:
 
 
 def _read_gaps(way: ExportedNumbers) -> list[Step]:
-    return [_strip(), _replace(f"(?i:{_any_of(GAP_WORDS)})|{_any_of(way.missing_values)}", np.nan)]
-
-
-def _strip() -> Step:
-    return _replace(rf"^[{BLANKS}]+|[{BLANKS}]+\Z", "")
+    return [
+        _replace(rf"^[{BLANKS}]+|[{BLANKS}]+\Z", ""),
+        _replace(f"(?i:{_any_of(GAP_WORDS)})|{_any_of(way.missing_values)}", np.nan),
+    ]
 
 
 def _replace(pattern: str, replacement: str | float) -> Step:
