@@ -1,8 +1,10 @@
 """The one family of errors that callers see. Each message names the cause and what would work."""
 
+import errno
+
 
 class Problem(Exception):
-    status = 503
+    status = 500
 
 
 class Unauthorized(Problem):
@@ -39,6 +41,22 @@ class QueueFull(Problem):
 
 class Unavailable(Problem):
     status = 503
+
+
+DISK_FULL = "The server's disk is full, so nothing was stored. Free some space, then try again."
+
+
+def as_problem(error: BaseException) -> Problem:
+    """What to tell a caller about any exception, without leaking its details."""
+    if isinstance(error, Problem):
+        return error
+    if isinstance(error, MemoryError):
+        return TooLarge("The server ran out of memory on this table. Send fewer rows or columns.")
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return Unavailable(DISK_FULL)
+    if isinstance(error, OSError):
+        return Unavailable("The server cannot reach its storage. Try again shortly.")
+    return Problem(f"The server failed unexpectedly ({type(error).__name__}). Its log has the details.")
 
 
 def quoted(value: object) -> str:

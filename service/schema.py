@@ -17,7 +17,6 @@ class Schema(BaseModel):
         allow_inf_nan=False,
         use_attribute_docstrings=True,
         serialize_by_alias=True,
-        defer_build=True,
     )
 
 

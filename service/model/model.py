@@ -47,7 +47,7 @@ class Path:
     l1_ratios: Floats
     terms: Ints  # Those that are not 0 throughout, in order.
     coefs: Floats  # (points, these terms), in each column's own units.
-    stability: Floats | None  # Likewise: the share of folds in which each was not 0.
+    folds_nonzero: Ints | None  # (points, all terms): in how many folds each was not 0.
     smearing: Floats | None  # Duan's factor at each point, under a log target.
     chosen: int
     best: int | None
@@ -62,6 +62,8 @@ class Curve:
     folds: int
     lambdas: Floats
     l1_ratios: Floats
+    l1: Floats  # The textbook strengths, of RSS + l1 * sum|b| + l2 * sum b^2.
+    l2: Floats
     k: Ints | None
     mean: Floats
     se: Floats
@@ -90,9 +92,7 @@ class Model:
         if choice in named:
             point = named[choice]
             if point is None:
-                raise InvalidInput(
-                    f"`lambda` {quoted(choice)} needs validation, and this model's job had none."
-                )
+                raise InvalidInput(f"`lambda` {quoted(choice)} needs validation, and this model's job had none.")
             return point
         try:
             wanted = float(choice)
@@ -103,9 +103,7 @@ class Model:
         lambdas = self.path.lambdas
         point = int(np.abs(lambdas - np.clip(wanted, lambdas.min(), lambdas.max())).argmin())
         if abs(lambdas[point] - wanted) > 1e-9 * abs(wanted):
-            raise InvalidInput(
-                f"`lambda` {wanted!r} is not on the path. The nearest is {float(lambdas[point])!r}."
-            )
+            raise InvalidInput(f"`lambda` {wanted!r} is not on the path. The nearest is {float(lambdas[point])!r}.")
         return point
 
     def coefficients(self, point: int) -> Floats:
@@ -140,8 +138,3 @@ class Model:
                 name = f"{plain}#{taken[plain]}"
             names[term], taken[name] = name, 1
         return names
-
-
-def textbook_strengths(lambdas: Floats, l1_ratios: Floats, rows: int) -> tuple[Floats, Floats]:
-    """The l1 and l2 of  RSS + l1 * sum|b| + l2 * sum b^2."""
-    return 2 * rows * lambdas * l1_ratios, rows * lambdas * (1 - l1_ratios)

@@ -56,9 +56,7 @@ def _pack(readings: list[Reading]) -> dict[str, list[Any]]:
     """Thousands of columns are read in only a few ways, so each way is stored once."""
     ways: dict[tuple[Any, ...], int] = {}
     fields = [field for field in _READING_FIELDS if field != "name"]
-    way_of = [
-        ways.setdefault(tuple(getattr(reading, field) for field in fields), len(ways)) for reading in readings
-    ]
+    way_of = [ways.setdefault(tuple(getattr(reading, field) for field in fields), len(ways)) for reading in readings]
     return {
         "names": [reading.name for reading in readings],
         "way_of": way_of,

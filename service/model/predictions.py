@@ -29,9 +29,7 @@ class Outputs:
 def interval_offsets(details: Details, point: int, level: float) -> tuple[float, float]:
     """Quantiles of the out-of-fold residuals, at the ranks that conformal prediction gives for `level`."""
     if details.residuals is None:
-        raise InvalidInput(
-            "`interval` comes from validation, and this model's job had none. Train it with `cv`."
-        )
+        raise InvalidInput("`interval` comes from validation, and this model's job had none. Train it with `cv`.")
     count, residuals = details.residual_count, details.residuals[point]
     rank = (count + 1) * (1 - level) / 2
     if rank < 0.5:
@@ -42,9 +40,7 @@ def interval_offsets(details: Details, point: int, level: float) -> tuple[float,
     ranks = np.linspace(1, count, len(residuals))
     lower, upper = np.interp([rank, count + 1 - rank], ranks, residuals)
     if not np.isfinite(lower + upper):
-        raise InvalidInput(
-            "At this lambda some rows fit themselves, so there is no `interval`. Use a larger one."
-        )
+        raise InvalidInput("At this lambda some rows fit themselves, so there is no `interval`. Use a larger one.")
     return float(lower), float(upper)
 
 
@@ -87,9 +83,7 @@ class Prediction:
         outputs = Outputs({"predictions": predictions})
         is_logged = predictions is not fitted
         if self._interval:
-            lower, upper = (
-                np.exp(fitted + offset) if is_logged else fitted + offset for offset in self._interval
-            )
+            lower, upper = (np.exp(fitted + offset) if is_logged else fitted + offset for offset in self._interval)
             outputs.values |= {
                 "lower": np.minimum(lower, predictions),
                 "upper": np.maximum(upper, predictions),
@@ -118,16 +112,12 @@ class Prediction:
 
 
 @np.errstate(all="ignore")
-def evaluate(
-    predictor: Predictor, table: Table, options: CellOptions | None
-) -> tuple[int, Metrics, list[Notice]]:
+def evaluate(predictor: Predictor, table: Table, options: CellOptions | None) -> tuple[int, Metrics, list[Notice]]:
     """The rows that have a target, and the metrics on them. The model's weights apply if the table has them."""
     model, names = predictor.model, Names(table.names)
     target = names.find(model.target.name)
     if target is None:
-        raise InvalidInput(
-            f"Evaluating needs the target {quoted(model.target.name)}. {names.hint(model.target.name)}"
-        )
+        raise InvalidInput(f"Evaluating needs the target {quoted(model.target.name)}. {names.hint(model.target.name)}")
     weight = model.weight and names.find(model.weight.name)
     readings = [model.target, model.weight] if model.weight and weight else [model.target]
     places = [table.names.index(name) for name in (target, weight) if name]
@@ -138,9 +128,7 @@ def evaluate(
         weights = given[0] if given else np.ones(len(actual))
         kept = ~np.isnan(actual)
         if (faulty := kept & ~(weights >= 0)).any():
-            raise InvalidInput(
-                f"Row {first_row + faulty.argmax()} of {quoted(weight)} is not a weight of 0 or more."
-            )
+            raise InvalidInput(f"Row {first_row + faulty.argmax()} of {quoted(weight)} is not a weight of 0 or more.")
         if (kept := kept & (weights > 0)).any():
             errors = (outputs.values["predictions"] - actual)[None, kept]
             sums.append(ErrorSums.of(actual[kept], errors, weights[kept]))

@@ -62,9 +62,7 @@ class Predictor:
         coefs = self.coefs[terms]
         average = coefs @ self.model.terms.mean[terms]
         own = coefs[lookup.values.astype(int)] if lookup.encoder == "onehot" else coefs[0] * lookup.values
-        return np.append(
-            own - average, [0 if lookup.unseen is None else lookup.unseen * coefs[0] - average, 0]
-        )
+        return np.append(own - average, [0 if lookup.unseen is None else lookup.unseen * coefs[0] - average, 0])
 
     def in_own_units(self, fitted: Floats) -> Floats:
         smearing = self.model.path.smearing
@@ -86,9 +84,7 @@ class BoundPredictor:
         self._coefs, self._means = predictor.coefs[terms], model.terms.mean[terms]
         self._low, self._high = model.terms.low[terms], model.terms.high[terms]
         self._levels = [
-            _LevelReader(predictor, column, places[column], options)
-            for column in places
-            if column in model.lookups
+            _LevelReader(predictor, column, places[column], options) for column in places if column in model.lookups
         ]
         self.columns = self._numeric_names + [levels.reading.name for levels in self._levels]
 
@@ -126,9 +122,7 @@ class _LevelReader:
         self._unseen = len(lookup.levels)
         self._codes = {level: code for code, level in enumerate(lookup.levels)}
         known = zip(lookup.levels, self._effects.tolist(), strict=False)
-        self._effect_of = {
-            level: effect for level, effect in known if level not in self.reading.missing_values
-        }
+        self._effect_of = {level: effect for level, effect in known if level not in self.reading.missing_values}
         if lookup.encoder == "ordinal":
             self._codes[None] = self._unseen + 1
 

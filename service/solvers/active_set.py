@@ -45,9 +45,7 @@ def follow_path(
             limit = tolerance + ROUNDOFF * np.abs(coef).sum()
             for i in range(size):
                 j = active[i]
-                residual[i] = (
-                    gradient[j] - l2 * penalty.l2_weights[j] * coef[j] - l1 * penalty.l1_weights[j] * sign[j]
-                )
+                residual[i] = gradient[j] - l2 * penalty.l2_weights[j] * coef[j] - l1 * penalty.l1_weights[j] * sign[j]
                 worst = max(worst, abs(residual[i]))
             if debt == np.inf or (l2 != factored_l2 and debt >= size / 8):
                 factored_l2, debt = l2, 0.0

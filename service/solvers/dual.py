@@ -14,9 +14,7 @@ from service.solvers.problem import NotOptimal, Penalty, Rows
 _LEAST_RIDGE = 1e-6
 
 
-def solve_point(
-    loss: Rows, l1: float, l2: float, penalty: Penalty, start: Floats, tolerance: float
-) -> Floats:
+def solve_point(loss: Rows, l1: float, l2: float, penalty: Penalty, start: Floats, tolerance: float) -> Floats:
     x, y = loss.x, loss.y
     threshold = l1 * penalty.l1_weights
     ridge = l2 * penalty.l2_weights

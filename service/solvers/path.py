@@ -25,11 +25,7 @@ def solve_path(loss: Loss, l1: Floats, l2: Floats, penalty: Penalty, redundant: 
     smooth = ~open_points
     coefs[smooth] = decompose(loss, penalty.l2_weights, l2[smooth].min(), redundant).coefs(l2[smooth])
     # The decomposition ignores bounds, and weights far apart cost it digits.
-    if (
-        (penalty.l2_weights != 1).any()
-        or np.isfinite(penalty.lower).any()
-        or np.isfinite(penalty.upper).any()
-    ):
+    if (penalty.l2_weights != 1).any() or np.isfinite(penalty.lower).any() or np.isfinite(penalty.upper).any():
         open_points[smooth] = ~_within(100 * AIM, loss, coefs[smooth], l1[smooth], l2[smooth], penalty)
     if open_points.any():
         coefs[open_points] = _solve_iteratively(loss, l1[open_points], l2[open_points], penalty)

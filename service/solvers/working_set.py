@@ -11,9 +11,7 @@ _POINTS_A_ROUND = 10
 _SPARE_TERMS = 100
 
 
-def follow_gram(
-    gram: Gram, l1: Floats, l2: Floats, penalty: Penalty, start: Floats, tolerance: float
-) -> Floats:
+def follow_gram(gram: Gram, l1: Floats, l2: Floats, penalty: Penalty, start: Floats, tolerance: float) -> Floats:
     coefs, converged = follow_path(gram.matrix, gram.cross, l1, l2, penalty, start, tolerance)
     if not converged:
         raise NotOptimal
@@ -37,9 +35,7 @@ def follow_wide(loss: Rows, l1: Floats, l2: Floats, penalty: Penalty, tolerance:
         coefs = follow_gram(gram, l1[points], l2[points], penalty.subset(working), coef[working], tolerance)
         gradients = loss.gradient(working, coefs)
         gradients[:, working] = 0
-        missed = (_urge(gradients, penalty) > np.outer(l1[points], penalty.l1_weights) + tolerance).any(
-            axis=1
-        )
+        missed = (_urge(gradients, penalty) > np.outer(l1[points], penalty.l1_weights) + tolerance).any(axis=1)
         accepted = int(missed.argmax()) if missed.any() else len(missed)
         path[done : done + accepted, working] = coefs[:accepted]
         done += accepted

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -54,7 +55,12 @@ def _write(table: Table, surveys: list[ColumnSurvey], path: Path, as_text: list[
             if writer is None:
                 texts = [field.name for field in stored.schema if pa.types.is_string(field.type)]
                 writer = pq.ParquetWriter(
-                    path, stored.schema, use_dictionary=texts, write_statistics=False, store_schema=False
+                    path,
+                    stored.schema,
+                    use_dictionary=texts,
+                    write_statistics=False,
+                    store_schema=False,
+                    write_page_checksum=True,
                 )
                 stack.enter_context(writer)
             complete = complete and stored.schema == writer.schema
@@ -66,12 +72,19 @@ def _write(table: Table, surveys: list[ColumnSurvey], path: Path, as_text: list[
 @dataclass
 class Dataset:
     profile: Profile
-    path: Path
+    path: Path | str
+    filesystem: Any = None  # From fsspec, unless the file is local.
 
     def batches(self, columns: Sequence[Column]) -> Iterator[list[pa.Array]]:
         names = [str(column.position) for column in columns]
         texts = [name for name, column in zip(names, columns, strict=True) if column.type == "categorical"]
-        with pq.ParquetFile(self.path, read_dictionary=texts, pre_buffer=False) as file:
+        with pq.ParquetFile(
+            self.path,
+            filesystem=self.filesystem,
+            read_dictionary=texts,
+            pre_buffer=False,
+            page_checksum_verification=True,
+        ) as file:
             groups: list[int] = []
             rows = 0
             for group in range(file.num_row_groups):
@@ -86,9 +99,7 @@ class Dataset:
         """The named columns, surveyed again under other options, each as the type given for it."""
         columns = [column for column in self.profile.columns if column.name in forced]
         settled = options.model_dump(include={"decimal", "day_first"}, exclude_none=True)
-        given = CellOptions(
-            **settled, missing=list(dict.fromkeys(self.profile.read.missing + options.missing))
-        )
+        given = CellOptions(**settled, missing=list(dict.fromkeys(self.profile.read.missing + options.missing)))
         surveys = [ColumnSurvey(given, forced[column.name]) for column in columns]
         for batch in self.batches(columns):
             for survey, cells in zip(surveys, batch, strict=True):

@@ -90,7 +90,7 @@ def cast_iso(cells: pa.Array) -> Floats | None:
             microseconds = cells.cast(kind).cast(pa.int64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             continue
-        return microseconds / _MICROSECONDS_A_DAY  # type: ignore[no-any-return,unused-ignore]
+        return microseconds / _MICROSECONDS_A_DAY
     return None
 
 

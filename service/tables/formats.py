@@ -25,9 +25,7 @@ _JSON_START = re.compile(r'\s*(//.*\s*|```.*\s*)?(\{\s*["}]|\[\s*[\[{\]])')
 _MARKUP_START = re.compile(r"\s*<(\?xml|!doctype|html)", re.IGNORECASE)
 
 
-def open_table(
-    path: Path, options: FileOptions, max_bytes: int, expected: frozenset[str] = frozenset()
-) -> Table:
+def open_table(path: Path, options: FileOptions, max_bytes: int, expected: frozenset[str] = frozenset()) -> Table:
     """A gzipped file is replaced by its content. `expected` holds loose names that mark the header."""
     if is_gzip(path):
         unzip(path, max_bytes)
@@ -45,11 +43,7 @@ def open_table(
         if kind == "csv":
             table = read_delimited(path, charset, options, expected)
         else:
-            table = (
-                read_json_lines(path, charset)
-                if kind == "jsonl"
-                else table_in_document(load_json(path, charset))
-            )
+            table = read_json_lines(path, charset) if kind == "jsonl" else table_in_document(load_json(path, charset))
     table.decided["format"] = kind
     return table
 

@@ -22,9 +22,7 @@ def parse_json(text: str | bytes, where: str = "The JSON") -> Any:
         return from_json(text, allow_inf_nan=True)
     except ValueError as error:
         if "recursion limit" in str(error):
-            raise InvalidInput(
-                f"{where} nests deeper than the limit of {limits.JSON_DEPTH} levels."
-            ) from None
+            raise InvalidInput(f"{where} nests deeper than the limit of {limits.JSON_DEPTH} levels.") from None
         raise InvalidInput(f"{where} is not valid: {error}.") from None
 
 
@@ -47,9 +45,7 @@ def table_in_document(document: Any) -> Table:
         if not is_a_column:
             if len(document) > 1:
                 key = next(key for key in document if key != "data")
-                raise InvalidInput(
-                    f"The body has the unknown key {quoted(key)}. Send options in the query string."
-                )
+                raise InvalidInput(f"The body has the unknown key {quoted(key)}. Send options in the query string.")
             document = data
     return json_table(document)
 

@@ -59,9 +59,7 @@ def find_layout(head: list[Row], options: FileOptions, expected: frozenset[str])
 
 
 def _sample(row: Row) -> Row:
-    return (
-        row if len(row) <= _SAMPLED_COLUMNS else row[: _SAMPLED_COLUMNS // 2] + row[-_SAMPLED_COLUMNS // 2 :]
-    )
+    return row if len(row) <= _SAMPLED_COLUMNS else row[: _SAMPLED_COLUMNS // 2] + row[-_SAMPLED_COLUMNS // 2 :]
 
 
 def _is_value(cell: str) -> bool:

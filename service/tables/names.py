@@ -38,9 +38,7 @@ class Names:
     def require(self, name: str, field: str) -> str:
         found = self.find(name)
         if found is None:
-            raise InvalidInput(
-                f"`{field}` names {quoted(name)}, which is not in the table. {self.hint(name)}"
-            )
+            raise InvalidInput(f"`{field}` names {quoted(name)}, which is not in the table. {self.hint(name)}")
         return found
 
     def hint(self, name: str) -> str:

@@ -28,9 +28,7 @@ def read_parquet(path: Path, max_bytes: int) -> Table:
     names = [clean(fields[place].name) for place in flat]
     table = Table(names, batches, {}, frozenset(name for name in names if name.startswith("__index_level_")))
     if nested := [field.name for field in fields if pa.types.is_nested(field.type)]:
-        table.warn(
-            "column_dropped", f"Lists and structs were left out: {', '.join(map(quoted, nested[:10]))}."
-        )
+        table.warn("column_dropped", f"Lists and structs were left out: {', '.join(map(quoted, nested[:10]))}.")
     return table
 
 
@@ -40,9 +38,7 @@ def _opened(path: Path) -> Iterator[pq.ParquetFile]:
         with pq.ParquetFile(path, buffer_size=2**18, pre_buffer=False) as file:
             yield file
     except (pa.ArrowException, OSError) as error:
-        raise InvalidInput(
-            f"The Parquet file cannot be read: {str(error).replace(str(path), 'file')}"
-        ) from None
+        raise InvalidInput(f"The Parquet file cannot be read: {str(error).replace(str(path), 'file')}") from None
 
 
 def _number_or_text(cells: pa.Array) -> pa.Array:

@@ -72,9 +72,7 @@ def _shown(tallies: list[Tally]) -> set[int]:
     return {side for tally in tallies for side in (0, 1) if tally.only[side]}
 
 
-def describe(
-    name: str, position: int, survey: ColumnSurvey, given: CellOptions, shared: ReadOptions
-) -> Column:
+def describe(name: str, position: int, survey: ColumnSurvey, given: CellOptions, shared: ReadOptions) -> Column:
     """`given` binds every column; `shared` settles only those that show nothing themselves."""
     kind = survey.forced or _infer_type(survey)
     common: dict = {
@@ -87,9 +85,7 @@ def describe(
         distinct = max(survey.levels.total(), survey.values.total())
         return Column(**common, missing=survey.blanks, distinct=min(distinct, survey.rows - survey.blanks))
     tally = survey.dates if kind == "date" else survey.numbers
-    spelling = (
-        _date_spelling(survey, given, shared) if kind == "date" else _number_spelling(survey, given, shared)
-    )
+    spelling = _date_spelling(survey, given, shared) if kind == "date" else _number_spelling(survey, given, shared)
     side = bool(spelling.get("day_first") or spelling.get("decimal") == ",")
     truths = [BOOLEAN_WORDS[word] for word in survey.boolean_words]
     low, high = min([tally.low[side], *truths]), max([tally.high[side], *truths])
@@ -201,7 +197,5 @@ def column_notices(column: Column, survey: ColumnSurvey) -> list[Notice]:
     if not repeated or column.distinct > survey.rows / 2:
         return []
     alike = " and ".join(quoted(level) for level, key in zip(levels, keys, strict=True) if key == repeated[0])
-    message = (
-        f"Column {quoted(column.name)} has the separate levels {alike}. If they are one, spell them alike."
-    )
+    message = f"Column {quoted(column.name)} has the separate levels {alike}. If they are one, spell them alike."
     return [Notice(code="similar_levels", message=message, column=column.name)]

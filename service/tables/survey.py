@@ -143,9 +143,7 @@ class ColumnSurvey:
         self.blanks += int(counts[-1])
         may_be_iso = len(distinct) and not (self._declared or self.words or self.forced == "categorical")
         if may_be_iso and (days := cast_iso(distinct)) is not None:
-            self.not_number = self.not_number or Example(
-                self.rows + int(np.argmax(places == 0)), distinct[0].as_py()
-            )
+            self.not_number = self.not_number or Example(self.rows + int(np.argmax(places == 0)), distinct[0].as_py())
             self.dates.count += int(counts[:-1].sum())
             self.dates.widen(days)
             self.values.add_numbers(days)
@@ -160,9 +158,7 @@ class ColumnSurvey:
         for place, (text, count, row) in enumerate(zip(texts, counts, rows, strict=False)):
             if len(self.words) >= _WORDS_THAT_SETTLE_TEXT and self._mostly_words(row, found):
                 levels += filter(None, texts[place:])
-                self.blanks += sum(
-                    n for cell, n in zip(texts[place:], counts[place:], strict=False) if not cell
-                )
+                self.blanks += sum(n for cell, n in zip(texts[place:], counts[place:], strict=False) if not cell)
                 break
             text = clean(text)
             example = Example(row, text)

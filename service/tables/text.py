@@ -48,7 +48,5 @@ def read_lines(path: Path, charset: str) -> Iterator[str]:
     with decoding(charset), path.open(encoding=charset, newline="") as file:
         for number, line in enumerate(iter(lambda: file.readline(limits.LINE_BYTES), ""), 1):
             if len(line) == limits.LINE_BYTES:
-                raise InvalidInput(
-                    f"Line {number} is longer than the limit of {limits.LINE_BYTES:,} characters."
-                )
+                raise InvalidInput(f"Line {number} is longer than the limit of {limits.LINE_BYTES:,} characters.")
             yield line.removeprefix("\ufeff") if number == 1 else line

@@ -52,9 +52,7 @@ def _check_archive(path: Path, max_bytes: int) -> None:
         if not any(name.startswith("xl/") for name in archive.namelist()):
             raise UnsupportedFormat("The file is a zip archive, not a workbook. Send the table, or gzip it.")
         if sum(member.file_size for member in archive.infolist()) > max_bytes:
-            raise TooLarge(
-                f"Unzipped, the workbook is over the limit of {max_bytes:,} bytes. Save it as CSV."
-            )
+            raise TooLarge(f"Unzipped, the workbook is over the limit of {max_bytes:,} bytes. Save it as CSV.")
 
 
 def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> tuple[CalamineSheet, list[str]]:

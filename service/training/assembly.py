@@ -3,7 +3,7 @@
 import numpy as np
 
 from service.model.details import STRONGEST_TERMS, Details, Surface
-from service.model.model import Curve, Lookup, Model, Path, Terms, textbook_strengths
+from service.model.model import Curve, Lookup, Model, Path, Terms
 from service.model.summary import Feature, Metrics, ModelMetrics, RowCounts, Summary
 from service.schema import Notice
 from service.training.assessment import LEAST_SQUARES, MEAN, MODEL, Assessment
@@ -19,7 +19,7 @@ def build_model(search: Search, assessment: Assessment) -> Model:
         l1_ratios=search.candidate.l1_ratios,
         terms=fit.terms,
         coefs=fit.coefs + 0.0,
-        stability=validation.stability(search.winner, fit.terms) if validation else None,
+        folds_nonzero=validation.folds_nonzero(search.winner) if validation else None,
         smearing=assessment.smearing,
         chosen=search.chosen,
         best=search.best if validation else None,
@@ -101,6 +101,8 @@ def _curve(search: Search) -> Curve | None:
         folds=validation.folds,
         lambdas=np.concatenate([candidate.lambdas for candidate in candidates]),
         l1_ratios=np.concatenate([candidate.l1_ratios for candidate in candidates]),
+        l1=np.concatenate([candidate.l1 for candidate in candidates]),
+        l2=np.concatenate([candidate.l2 for candidate in candidates]),
         k=np.repeat(ks, len(candidates[0].lambdas)) if ks else None,
         mean=sign * validation.losses,
         se=validation.errors,
@@ -151,29 +153,23 @@ def _surface(search: Search) -> Surface:
     )
 
 
-def build_summary(
-    search: Search, assessment: Assessment, model: Model, rows: int, notices: list[Notice]
-) -> Summary:
+def build_summary(search: Search, assessment: Assessment, model: Model, rows: int, notices: list[Notice]) -> Summary:
     design = search.problem.design
     plan, path, metrics = design.plan, model.path, assessment.metrics
-    l1, l2 = textbook_strengths(path.lambdas, path.l1_ratios, model.training_rows)
     test_rows = int(design.partition.sizes[-1])
     return Summary(
         target=plan.target.name,
         penalty=plan.config.penalty.type,
         lambda_=path.lambdas[path.chosen],
         l1_ratio=path.l1_ratios[path.chosen],
-        l1=l1[path.chosen],
-        l2=l2[path.chosen],
+        l1=search.candidate.l1[path.chosen],
+        l2=search.candidate.l2[path.chosen],
         k=search.candidate.k,
         lambda_min=None if path.best is None else path.lambdas[path.best],
         lambda_1se=None if path.within_one_se is None else path.lambdas[path.within_one_se],
-        rows=RowCounts(
-            train=model.training_rows, test=test_rows, dropped=rows - model.training_rows - test_rows
-        ),
+        rows=RowCounts(train=model.training_rows, test=test_rows, dropped=rows - model.training_rows - test_rows),
         features=[
-            Feature(name=column.name, type=column.type, encoder=plan.encoder(column))
-            for column in plan.features
+            Feature(name=column.name, type=column.type, encoder=plan.encoder(column)) for column in plan.features
         ],
         terms=len(design.term_columns),
         nonzero=int(np.count_nonzero(path.coefs[path.chosen])),

@@ -151,9 +151,7 @@ class _Visitor:
             mean_errors = self._means[split][:, None] - targets
             if self._is_closed_form:
                 mean_errors /= 1 - piece.weights / self._weights[-1]
-            own = np.vstack(
-                [self._own_errors(piece, errors, split, mean_errors[1]), errors[:, 0], mean_errors[0]]
-            )
+            own = np.vstack([self._own_errors(piece, errors, split, mean_errors[1]), errors[:, 0], mean_errors[0]])
             visit.held_out = ErrorSums.of(targets[1], own, piece.weights)
         if self.rate < 1:
             # Multiples of the golden ratio spread evenly, and follow no period that the rows might have.

@@ -83,9 +83,7 @@ class Design:
         self.levels: dict[int, Levels] = {}  # By row of codes, as are the encodings.
         for code_row, vocabulary in enumerate(rows.vocabularies):
             if code_row not in self.encodings:
-                self.levels[code_row] = Levels(
-                    code_row, self.size, *_level_terms(vocabulary, counts[code_row])
-                )
+                self.levels[code_row] = Levels(code_row, self.size, *_level_terms(vocabulary, counts[code_row]))
                 self.size += self.levels[code_row].size
         self.classes = self.levels[len(rows.categorical)] if plan.needs_classes else None
         self.onehots = [levels for levels in self.levels.values() if levels is not self.classes]
@@ -119,9 +117,7 @@ class Design:
         config, partition = self.plan.config, self.partition
         inner = inner_folds(partition, self.rows.labels, config) if "target" in encoders.values() else None
         return {
-            row: learn_encoding(
-                own, target, weights, partition, inner if encoders[row] == "target" else None, config
-            )
+            row: learn_encoding(own, target, weights, partition, inner if encoders[row] == "target" else None, config)
             for row, own in zip(code_rows, codes, strict=True)
         }
 
@@ -159,9 +155,7 @@ class Design:
         between, levels = self.one + 1 - len(self.shifts), self.size - self.dense_size
         return np.concatenate([self.shifts, np.zeros(between), *encoded, np.zeros(levels)])
 
-    def sweep(
-        self, visit: Callable[[Piece], Result], parts: Sequence[int], operations_a_row: float
-    ) -> list[Result]:
+    def sweep(self, visit: Callable[[Piece], Result], parts: Sequence[int], operations_a_row: float) -> list[Result]:
         """Visit the rows of these parts. Parts run in parallel, and each one's pieces in order."""
         results: list[Result] = []
         for block in self.rows.blocks():
@@ -170,9 +164,7 @@ class Design:
             def visit_part(part: int, block: Block = block, part_of_row: Ints = part_of_row) -> list[Result]:
                 rows = np.flatnonzero(part_of_row == part)
                 starts = range(0, len(rows), _PIECE_ROWS)
-                return [
-                    visit(self._piece(block, part, rows[start : start + _PIECE_ROWS])) for start in starts
-                ]
+                return [visit(self._piece(block, part, rows[start : start + _PIECE_ROWS])) for start in starts]
 
             operations = (operations_a_row + 4 * self.dense_size) * len(part_of_row) / max(len(parts), 1)
             for visited in spread(visit_part, parts, operations):

@@ -75,9 +75,7 @@ def learn_encoding(
             fitted, unseen = table[folds, own], float(target[training].mean())
         shifts[split.number] = shift = fitted[0]
         if config.unseen == "mean":
-            unseen = shift + np.average(
-                fitted - shift, weights=None if weights is None else weights[training]
-            )
+            unseen = shift + np.average(fitted - shift, weights=None if weights is None else weights[training])
         table[0, counts == 0] = unseen
         table -= shift
     return Encoding("count" if inner is None else "target", codes, tables, inner, shifts, counts > 0, unseen)

@@ -66,9 +66,7 @@ class SplitProblem:
         factors, lower, upper = penalties[:, terms]
         scales = self.scales[terms]
         # Terms are always solved standardized; a penalty in their own units is a weight on each.
-        weights = (
-            (factors, factors) if design.plan.config.standardize else (factors / scales, factors / scales**2)
-        )
+        weights = (factors, factors) if design.plan.config.standardize else (factors / scales, factors / scales**2)
         penalty = Penalty(*map(np.ascontiguousarray, weights), lower * scales, upper * scales)
         self.whole = Subproblem(terms, self.centered.loss(self.slots[terms], design.target), penalty)
         self._selections: dict[int | None, Subproblem] = {None: self.whole}
@@ -81,9 +79,7 @@ class SplitProblem:
     def selection(self, k: int | None) -> Subproblem:
         if k is not None and k not in self._selections:
             kept, whole = best_terms(self.scores, k), self.whole
-            self._selections[k] = Subproblem(
-                whole.terms[kept], whole.loss.subset(kept), whole.penalty.subset(kept)
-            )
+            self._selections[k] = Subproblem(whole.terms[kept], whole.loss.subset(kept), whole.penalty.subset(kept))
         return self._selections[k]
 
     def redundancy(self, terms: Ints) -> int:

@@ -16,33 +16,32 @@ DEPTHS = len(_SPANS)
 
 @dataclass
 class Candidate:
-    """One path, strongest penalty first. Strengths are per row, at all the training rows."""
+    """One path, strongest penalty first, on both scales. They agree at n = all the training rows."""
 
     lambdas: Floats
     l1_ratios: Floats
-    l1: Floats
+    l1: Floats  # The textbook strengths, of RSS + l1 * sum|b| + l2 * sum b^2.
     l2: Floats
-    fixed_total: bool = False  # Textbook strengths keep their total in a fold, not their size per row.
+    is_textbook: bool  # Whether it is these, rather than lambda, that stay fixed in a fold.
     k: int | None = None
 
-    def strengths(self, share_of_rows: float) -> tuple[Floats, Floats]:
-        return (self.l1 / share_of_rows, self.l2 / share_of_rows) if self.fixed_total else (self.l1, self.l2)
+    def strengths(self, rows: int, all_rows: int) -> tuple[Floats, Floats]:
+        """The solvers' l1 and l2, which are per row, for a fit on `rows` of all the training rows."""
+        n = rows if self.is_textbook else all_rows
+        return self.l1 / (2 * n), self.l2 / n
 
 
 def make_grid(problem: SplitProblem, depth: int) -> list[Candidate]:
-    config = problem.design.plan.config
+    config, rows = problem.design.plan.config, problem.split.rows
     if config.penalty.is_textbook:
-        paths = _textbook_paths(config.penalty, problem.split.rows)
+        paths = _textbook_paths(config.penalty, rows)
     else:
         given = _descending(config.penalty.lambdas)
         paths = []
         for l1_share, l2_share in _mixes(problem):
-            lambdas = (
-                given if config.penalty.lambdas else _default_lambdas(problem, l1_share, l2_share, depth)
-            )
-            paths.append(
-                Candidate(lambdas, np.full(len(lambdas), l1_share), lambdas * l1_share, lambdas * l2_share)
-            )
+            lambdas = given if config.penalty.lambdas else _default_lambdas(problem, l1_share, l2_share, depth)
+            l1, l2 = 2 * rows * l1_share * lambdas, rows * l2_share * lambdas
+            paths.append(Candidate(lambdas, np.full(len(lambdas), l1_share), l1, l2, is_textbook=False))
     return [replace(path, k=k) for k in config.ks for path in paths] or paths
 
 
@@ -51,13 +50,14 @@ def _descending(values: list[float] | None) -> Floats:
 
 
 def _textbook_paths(penalty: PenaltyConfig, rows: int) -> list[Candidate]:
-    l1s, l2s = _descending(penalty.l1) / (2 * rows), _descending(penalty.l2) / rows
+    l1s, l2s = _descending(penalty.l1), _descending(penalty.l2)
     pairs = [(l1s, np.full(len(l1s), l2)) for l2 in l2s] if penalty.l1 else [(np.zeros(len(l2s)), l2s)]
     paths = []
     for l1, l2 in pairs:
         unpenalized = np.full(len(l1), float(l1.any()))
-        ratios = np.divide(l1, l1 + l2, out=unpenalized, where=l1 + l2 > 0)
-        paths.append(Candidate(l1 + l2, ratios, l1, l2, fixed_total=True))
+        total = l1 / 2 + l2
+        ratios = np.divide(l1 / 2, total, out=unpenalized, where=total > 0)
+        paths.append(Candidate(total / rows, ratios, l1, l2, is_textbook=True))
     return paths
 
 
@@ -69,9 +69,7 @@ def _mixes(problem: SplitProblem) -> list[tuple[float, float]]:
         return [(ratio, 1 - ratio) for ratio in dict.fromkeys(ratios)]
     spread = float(problem.centered.scales[problem.design.target]) or 1.0
     mixes = DEFAULT_MIXES if config.cv else (0.5,)
-    return [
-        (mix * spread / (mix * spread + (1 - mix)), (1 - mix) / (mix * spread + (1 - mix))) for mix in mixes
-    ]
+    return [(mix * spread / (mix * spread + (1 - mix)), (1 - mix) / (mix * spread + (1 - mix))) for mix in mixes]
 
 
 def _default_lambdas(problem: SplitProblem, l1_share: float, l2_share: float, depth: int) -> Floats:

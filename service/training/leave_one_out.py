@@ -21,11 +21,9 @@ class ClosedForm:
         self._design = design = problem.design
         self._l2, self._weight = l2, problem.centered.weight
         whole = problem.whole
-        self._spectrum = decompose(
-            whole.loss, whole.penalty.l2_weights, l2.min(), problem.redundancy(whole.terms)
-        )
+        self._spectrum = decompose(whole.loss, whole.penalty.l2_weights, l2.min(), problem.redundancy(whole.terms))
         self.coefs = self._spectrum.coefs(l2)
-        self._nonzero = np.zeros((len(l2), len(design.term_columns)))
+        self._nonzero = np.zeros((len(l2), len(design.term_columns)), np.int32)
         self._nonzero[:, whole.terms] = self.coefs != 0
         # One more direction of length 0 gives the mean minus the target, which all the others include.
         directions = np.vstack([self._spectrum.directions, np.zeros(len(whole.terms))])
@@ -71,8 +69,8 @@ class ClosedForm:
         l2 = np.array([self._l2[point], NEGLIGIBLE_RIDGE])
         return lambda piece: self._held_out(piece, l2) if piece.part == 0 else None
 
-    def stability(self, candidate: int, terms: Ints) -> Floats:
-        return self._nonzero[:, terms]
+    def folds_nonzero(self, candidate: int) -> Ints:
+        return self._nonzero * self.folds
 
     def variance(self, candidate: int) -> Floats:
         return self._noise * (1 + (self._spectrum.shrinkage(self._l2) ** 2).sum(axis=1)) / self.folds

@@ -13,13 +13,9 @@ def check_memory(plan: Plan, rows: int, terms: int, parts: int, limit: int) -> N
     per_thread = 3 * min(rows, slots) * slots + 3 * min(slots, 4 * rows + 400) ** 2
     paths, points = config.grid_shape
     used = terms if config.penalty.type == "ridge" else min(terms, 10 * rows)
-    encoded = sum(
-        plan.encoder(column) in ("target", "count") and 6 * column.distinct for column in plan.features
-    )
+    encoded = sum(plan.encoder(column) in ("target", "count") and 6 * column.distinct for column in plan.features)
     fits = (parts + 1) * (paths * points * used + encoded)
-    needed = 8 * (summary + min(THREADS, parts + 1) * per_thread + fits) + rows * (
-        24 + bool(encoded) * (parts + 32)
-    )
+    needed = 8 * (summary + min(THREADS, parts + 1) * per_thread + fits) + rows * (24 + bool(encoded) * (parts + 32))
     if needed > limit:
         raise InvalidInput(
             f"This job needs about {needed / 2**30:,.1f} GiB for {rows:,} rows and {terms:,} terms, and may use "

@@ -48,9 +48,7 @@ class Plan:
     @property
     def most_terms(self) -> int:
         return sum(
-            min(column.distinct + (column.missing > 0), limits.LEVELS)
-            if self.encoder(column) == "onehot"
-            else 1
+            min(column.distinct + (column.missing > 0), limits.LEVELS) if self.encoder(column) == "onehot" else 1
             for column in self.features
         )
 
@@ -81,8 +79,7 @@ def make_plan(dataset: Dataset, config: TrainingConfig) -> Plan:
     plan.notices += [
         notice
         for notice in dataset.profile.warnings
-        if notice.column is None
-        or (notice.column in used - set(config.types) and notice.code != "unreadable_column")
+        if notice.column is None or (notice.column in used - set(config.types) and notice.code != "unreadable_column")
     ]
     _check_columns(plan, dataset.profile.rows)
     _check_options(plan)
@@ -101,9 +98,7 @@ def _with_exact_names(config: TrainingConfig, names: Names) -> TrainingConfig:
     exact.penalty.factors = keyed(config.penalty.factors, "penalty.factors")
     exact.penalty.bounds = keyed(config.penalty.bounds, "penalty.bounds")
     for role, name in _roles(config).items():
-        setattr(
-            exact.cv if role.startswith("cv.") else exact, role.removeprefix("cv."), names.require(name, role)
-        )
+        setattr(exact.cv if role.startswith("cv.") else exact, role.removeprefix("cv."), names.require(name, role))
     return exact
 
 
@@ -116,9 +111,7 @@ def _roles(config: TrainingConfig) -> dict[str, str]:
     return {role: name for role, name in roles.items() if name is not None}
 
 
-def _reread(
-    dataset: Dataset, config: TrainingConfig, columns: dict[str, Column], used: set[str]
-) -> dict[str, Column]:
+def _reread(dataset: Dataset, config: TrainingConfig, columns: dict[str, Column], used: set[str]) -> dict[str, Column]:
     """Survey again the columns that this job reads differently from the dataset."""
     wanted: dict[str, ColumnType] = dict.fromkeys(config.encoders, "categorical")
     for name in (config.target, config.weight_column):
@@ -149,20 +142,10 @@ def _reason_to_drop(column: Column, dataset: Dataset) -> str | None:
         return "it is empty"
     if column.type == "categorical":
         is_id = rows >= 20 and column.distinct > rows / 2
-        return (
-            f"with {column.distinct:,} different values in {rows:,} rows, it is an identifier"
-            if is_id
-            else None
-        )
+        return f"with {column.distinct:,} different values in {rows:,} rows, it is an identifier" if is_id else None
     # The count of distinct values is an estimate on large tables.
     all_distinct = column.distinct >= (rows if rows < 2**16 else 0.98 * rows)
-    if (
-        column.type != "numeric"
-        or not column.whole
-        or not all_distinct
-        or column.min is None
-        or column.max is None
-    ):
+    if column.type != "numeric" or not column.whole or not all_distinct or column.min is None or column.max is None:
         return None
     is_year = column.min >= 1800 and column.max <= 2100
     # Where no column has a name, only a row counter stands out.
@@ -185,9 +168,7 @@ def _check_columns(plan: Plan, rows: int) -> None:
     if len({column.name for column in (target, weight, plan.splitter) if column}) < len(_roles(plan.config)):
         raise InvalidInput("The target, the weights and the column of folds must be different columns.")
     if cv and cv.scheme == "time" and plan.splitter and plan.splitter.type == "categorical":
-        raise InvalidInput(
-            f"`cv.time_column` must hold numbers or dates, and {quoted(cv.time_column)} holds text."
-        )
+        raise InvalidInput(f"`cv.time_column` must hold numbers or dates, and {quoted(cv.time_column)} holds text.")
     if not plan.features:
         dropped = " ".join(notice.message for notice in plan.notices[:5])
         raise InvalidInput(f"No column is left to predict {quoted(target.name)} from. {dropped}".strip())
@@ -209,9 +190,7 @@ def _check_options(plan: Plan) -> None:
             raise InvalidInput(f"`encoders` names {quoted(name)}, which `types` makes {features[name].type}.")
         levels = plan.ordered_levels(features[name])
         if len(set(levels) - {None}) < len(levels):
-            raise InvalidInput(
-                f"The ordinal levels of {quoted(name)} must all differ, and none may be empty."
-            )
+            raise InvalidInput(f"The ordinal levels of {quoted(name)} must all differ, and none may be empty.")
     if config.select_k_best and plan.needs_classes:
         _check_class_score(plan, config.select_k_best.score)
 

@@ -30,8 +30,6 @@ def checked_plan(dataset: Dataset, config: TrainingConfig, memory_limit: int) ->
     parts = 1
     if config.cv and not config.is_closed_form_loo:
         own_folds = plan.splitter.distinct if plan.splitter and config.cv.scheme == "fold" else None
-        parts = min(
-            rows, FOLDS if config.cv.folds == "loo" else config.cv.folds or own_folds or DEFAULT_FOLDS, FOLDS
-        )
+        parts = min(rows, FOLDS if config.cv.folds == "loo" else config.cv.folds or own_folds or DEFAULT_FOLDS, FOLDS)
     check_memory(plan, rows, plan.most_terms, parts, memory_limit)
     return plan

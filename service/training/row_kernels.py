@@ -8,9 +8,7 @@ from service.solvers.compiled import kernel
 
 
 @kernel
-def gather(
-    numbers: Floats, rows: Ints, shifts: Floats, gap_slots: Ints, dense: Floats, extremes: Floats
-) -> None:
+def gather(numbers: Floats, rows: Ints, shifts: Floats, gap_slots: Ints, dense: Floats, extremes: Floats) -> None:
     """Copy shifted `rows` into `dense`, a gap as 0 with a 1 in its indicator. Widens `extremes` (2, columns)."""
     for column in range(len(numbers)):
         source, out, shift = numbers[column], dense[column], shifts[column]

@@ -22,9 +22,7 @@ IN_MEMORY_BYTES = 450 * 2**20
 @dataclass
 class Block:
     start: int
-    numbers: (
-        Floats  # (numeric features, then the target as fitted, then in its own units if it differs; rows)
-    )
+    numbers: Floats  # (numeric features, then the target as fitted, then in its own units if it differs; rows)
     codes: Ints  # (categorical features, then the target's classes if they are needed; rows)
     weights: Floats | None
 
@@ -56,9 +54,7 @@ class LoadedRows:
     def __init__(self, dataset: Dataset, plan: Plan) -> None:
         self._plan = plan
         self.numeric = [column for column in plan.features if plan.encoder(column) in (None, "ordinal")]
-        self.categorical = [
-            column for column in plan.features if plan.encoder(column) not in (None, "ordinal")
-        ]
+        self.categorical = [column for column in plan.features if plan.encoder(column) not in (None, "ordinal")]
         self.vocabularies = [Vocabulary() for _ in range(len(self.categorical) + plan.needs_classes)]
         self.count = 0
         self._blocks: list[Block] = []
@@ -116,9 +112,7 @@ class LoadedRows:
             fault = "has no logarithm. Remove such rows, or leave out `target_transform`."
             _refuse(kept & (target <= 0), plan.target, target, first_row, fault)
             targets = [np.log(np.where(kept, target, 1)), target]
-        features = [
-            self._read_numeric(cells[column.name], column, kept, first_row) for column in self.numeric
-        ]
+        features = [self._read_numeric(cells[column.name], column, kept, first_row) for column in self.numeric]
         numbers = np.array([*features, *targets])
         coded = [*self.categorical, *[plan.target] * plan.needs_classes]
         codes = np.empty((len(coded), len(target)), np.int32)
@@ -132,9 +126,7 @@ class LoadedRows:
     def _read_numeric(self, cells: pa.Array, column: Column, kept: Flags, first_row: int) -> Floats:
         if column.type != "categorical":
             return read_numbers(cells, column, first_row)
-        ranks = {level: rank for rank, level in enumerate(self._plan.ordered_levels(column), 1)} | {
-            None: np.nan
-        }
+        ranks = {level: rank for rank, level in enumerate(self._plan.ordered_levels(column), 1)} | {None: np.nan}
         levels, places = read_levels(cells, column)
         values = np.array([ranks.get(level, 0) for level in levels], float)[places]
         fault = "is not among its ordinal levels. Add it to the column's entry in `encoders`."

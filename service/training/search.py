@@ -60,9 +60,7 @@ class Search:
             return None
         losses = self.validation.losses[self.points] + (cv.metric == "r2")
         variance = self.totals.squares[-1] / self.totals.weights[-1]
-        floor = {"mse": _EXACT_FIT * variance, "mae": (_EXACT_FIT * variance) ** 0.5, "r2": _EXACT_FIT}[
-            cv.metric
-        ]
+        floor = {"mse": _EXACT_FIT * variance, "mae": (_EXACT_FIT * variance) ** 0.5, "r2": _EXACT_FIT}[cv.metric]
         if self.best == len(lambdas) - 1 and self.candidate.l1[-1] + self.candidate.l2[-1] > 0:
             edge, inside = "smallest", max(np.count_nonzero(lambdas >= 2 * lambdas[-1]) - 1, 0)
         elif self.best == 0 and self.fit.coefs[0].any():
@@ -97,7 +95,7 @@ def _try_grid(
     design = summary.design
     config, splits = design.plan.config, design.partition.splits
     closed_form = (
-        ClosedForm(whole, candidates[0].l2, config.cv.metric)
+        ClosedForm(whole, candidates[0].l2 / whole.split.rows, config.cv.metric)
         if config.cv and config.is_closed_form_loo
         else None
     )
@@ -107,7 +105,7 @@ def _try_grid(
         problem = whole if split is whole.split else SplitProblem(summary, split, penalties)
         paths = []
         for candidate in candidates:
-            l1, l2 = candidate.strengths(split.rows / whole.split.rows)
+            l1, l2 = candidate.strengths(split.rows, whole.split.rows)
             coefs = closed_form.coefs if closed_form else problem.solve(l1, l2, candidate.k)
             selection = problem.selection(candidate.k)
             if problem is whole:

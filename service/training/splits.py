@@ -66,9 +66,7 @@ def partition(rows: LoadedRows, config: TrainingConfig) -> Partition:
 
     numbers = np.arange(count + 1)
     held_parts = range(scheme == "time", count) if count > 1 else range(0)
-    masks = [
-        numbers < held if scheme == "time" else (numbers != held) & (numbers < count) for held in held_parts
-    ]
+    masks = [numbers < held if scheme == "time" else (numbers != held) & (numbers < count) for held in held_parts]
     folds = [
         Split(number, mask, held, int(sizes[mask].sum()))
         for number, (mask, held) in enumerate(zip(masks, held_parts, strict=True))
@@ -101,9 +99,7 @@ def check_row_count(rows: int, config: TrainingConfig, *, exact: bool) -> None:
 
 def _check_r2(smallest_fold: int) -> None:
     if smallest_fold < 2:
-        raise InvalidInput(
-            "R² needs two rows a fold, and a fold has one. Use fewer folds, or `cv.metric` mse."
-        )
+        raise InvalidInput("R² needs two rows a fold, and a fold has one. Use fewer folds, or `cv.metric` mse.")
 
 
 def _fold_count(cv: ValidationConfig, available: int, things: str) -> int:
@@ -117,9 +113,7 @@ def _fold_count(cv: ValidationConfig, available: int, things: str) -> int:
 
 
 def _shuffled(count: int, seed: int) -> Ints:
-    order = np.arange(
-        count, dtype=np.int32 if count > 2**22 else np.int64
-    )  # The first is smaller, the other faster.
+    order = np.arange(count, dtype=np.int32 if count > 2**22 else np.int64)  # The first is smaller, the other faster.
     np.random.RandomState(seed).shuffle(order)
     return order
 
@@ -138,9 +132,7 @@ def _split_test(rows: Ints, labels: Floats | None, scheme: str, test: TestSplit)
             is_test = np.isin(labels, groups[chosen])
         train, held = rows[~is_test], rows[is_test]
     if len(train) < 2:
-        raise InvalidInput(
-            f"The test split leaves {len(train)} rows to train on. Send a smaller `test.fraction`."
-        )
+        raise InvalidInput(f"The test split leaves {len(train)} rows to train on. Send a smaller `test.fraction`.")
     return train, held
 
 

@@ -41,8 +41,8 @@ class Validation(Protocol):
     def yardsticks(self, candidate: int, point: int) -> Callable[[Piece], Floats | None]:
         """Likewise, for one point and for least squares."""
 
-    def stability(self, candidate: int, terms: Ints) -> Floats:
-        """(points, terms): the share of folds in which each coefficient is not 0."""
+    def folds_nonzero(self, candidate: int) -> Ints:
+        """(points, terms): in how many folds each coefficient is not 0."""
 
     def variance(self, candidate: int) -> Floats:
         """How much predictions would vary between training sets of this size."""
@@ -60,16 +60,11 @@ def part_totals(summary: Summary) -> PartTotals:
     return PartTotals(weights, means, np.where(squares > 1e-24 * weights * means**2, squares, 0.0))
 
 
-def part_losses(
-    summary: Summary, totals: PartTotals, fits: dict[int | None, list[Fit]], metric: str
-) -> Floats:
+def part_losses(summary: Summary, totals: PartTotals, fits: dict[int | None, list[Fit]], metric: str) -> Floats:
     """(parts, points): each part's loss under its own fits. None stands for all training rows."""
     if metric != "mae":
         sums = np.array(
-            [
-                np.concatenate([summary.squares(part, fit.slots, fit.values) for fit in fits[part]])
-                for part in fits
-            ]
+            [np.concatenate([summary.squares(part, fit.slots, fit.values) for fit in fits[part]]) for part in fits]
         )
     if metric == "mae" or np.isnan(sums).any():
         sums = _sums_from_rows(summary, fits, np.abs if metric == "mae" else np.square)
@@ -118,20 +113,18 @@ class Refitted:
     def yardsticks(self, candidate: int, point: int) -> Callable[[Piece], Floats | None]:
         size = self._design.size
         return self._held_out(
-            lambda fits: np.hstack(
-                [fits.paths[candidate].table(size, [point]), fits.least_squares.table(size)]
-            )
+            lambda fits: np.hstack([fits.paths[candidate].table(size, [point]), fits.least_squares.table(size)])
         )
 
     def _held_out(self, table: Callable[[SplitFits], Floats]) -> Callable[[Piece], Floats | None]:
         return lambda piece: piece.times(table(self._fits[piece.part])) if piece.part in self._fits else None
 
-    def stability(self, candidate: int, terms: Ints) -> Floats:
+    def folds_nonzero(self, candidate: int) -> Ints:
         fits = [fits.paths[candidate] for fits in self._fits.values()]
         counts = np.zeros((len(self._design.term_columns), len(fits[0].values)), np.int16)
         for fit in fits:
             counts[fit.terms] += (fit.coefs != 0).T
-        return counts[terms].T / self.folds
+        return counts.T
 
     def variance(self, candidate: int) -> Floats:
         """The jackknife: folds share most of their rows, so their spread is scaled up by what they share."""
@@ -144,9 +137,7 @@ class Refitted:
             return values.T
 
         mean = sum(map(spread_out, fits)) / self.folds
-        squares = sum(
-            np.nan_to_num(self._summary.squares(None, slots, spread_out(fit) - mean)) for fit in fits
-        )
+        squares = sum(np.nan_to_num(self._summary.squares(None, slots, spread_out(fit) - mean)) for fit in fits)
         config = self._design.plan.config
         shared = 1 if config.cv and config.cv.scheme == "time" else self.folds - 1
         return shared * squares / self.folds / self._weight  # type: ignore[return-value]

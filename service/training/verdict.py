@@ -47,13 +47,9 @@ def _leak(problem: SplitProblem) -> Notice | None:
     if problem.split.rows < _LEAK_ROWS or not spread or not len(whole.terms):
         return None
     slots = problem.slots[whole.terms]
-    correlations = (
-        centered.covariances(slots, np.array([design.own_target]))[0] / centered.scales[slots] / spread
-    )
+    correlations = centered.covariances(slots, np.array([design.own_target]))[0] / centered.scales[slots] / spread
     terms = _reproducing_terms(problem, correlations)
-    names = list(
-        dict.fromkeys(design.plan.features[column].name for column in design.term_columns[whole.terms[terms]])
-    )
+    names = list(dict.fromkeys(design.plan.features[column].name for column in design.term_columns[whole.terms[terms]]))
     if not names:
         return None
     return Notice(

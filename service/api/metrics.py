@@ -1,0 +1,47 @@
+"""Prometheus metrics. Requests are this process's own; jobs and workers are the whole deployment's."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from typing import get_args
+
+import sqlalchemy as sa
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+
+from service.errors import Unavailable
+from service.jobs.schema import Status
+from service.store import schema
+from service.store.store import Store
+
+_BUCKETS = (0.001, 0.005, 0.02, 0.1, 0.5, 2, 10, 60)
+
+
+class Metrics:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        seconds = Histogram(
+            "shrinkage_request_seconds",
+            "Time to answer a request.",
+            ["method", "route", "status"],
+            buckets=_BUCKETS,
+            registry=self.registry,
+        )
+        self.request_seconds = cache(seconds.labels)
+        self.registry.register(self)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        gauges = []
+        with suppress(Unavailable), self._store.transaction() as connection:
+            status = schema.jobs.c.status
+            counts = dict(connection.execute(sa.select(status, sa.func.count()).group_by(status)).all())
+            gauges.append(GaugeMetricFamily("shrinkage_jobs", "Jobs in each status.", labels=["status"]))
+            for name in get_args(Status):
+                gauges[0].add_metric([name], counts.get(name, 0))
+            for table in (schema.datasets, schema.models, schema.workers):
+                count = connection.execute(sa.select(sa.func.count()).select_from(table)).scalar_one()
+                gauges.append(GaugeMetricFamily(f"shrinkage_{table.name}", f"The number of {table.name}.", count))
+        yield GaugeMetricFamily("shrinkage_database_up", "1 if the database answers.", float(bool(gauges)))
+        yield from gauges

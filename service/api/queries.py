@@ -1,0 +1,65 @@
+"""Query parameters. An unknown one is refused, so that a typing slip is never ignored."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from service.jobs.schema import Status
+from service.schema import Schema
+from service.tables.options import CellOptions, ReadOptions
+
+
+class PageQuery(Schema):
+    limit: int = Field(50, ge=1, le=1000)
+    """The most items to return."""
+    cursor: str | None = Field(None, pattern=r"^[0-9]{1,18}$")
+    """The `next` of the previous page."""
+
+
+class JobsQuery(PageQuery):
+    status: Status | None = None
+    """Only jobs in this status."""
+
+
+class RowsQuery(Schema):
+    limit: int = Field(20, ge=1, le=1000)
+    """How many of the first rows to return."""
+
+
+class WaitQuery(Schema):
+    wait: float = Field(0, ge=0, le=3600, examples=[30])
+    """Seconds to wait for the job to end. The reply comes as soon as it does."""
+
+
+class PointQuery(Schema):
+    lambda_: str | None = Field(None, alias="lambda")
+    """`min`, `1se` or a value on the model's path. By default, the job's choice."""
+
+
+class PathQuery(Schema):
+    top: int | None = Field(None, ge=1, le=10**9)
+    """Only this many terms, strongest first: by standardized size at the chosen lambda, then on the path."""
+
+
+class EvaluateQuery(ReadOptions, PointQuery):
+    def cell_options(self) -> CellOptions | None:
+        return self if self.decimal or self.day_first is not None or self.missing else None
+
+
+class PredictQuery(EvaluateQuery):
+    interval: float | None = Field(None, gt=0, lt=1)
+    """Add `lower` and `upper`, meant to hold this share of actual values, such as 0.9."""
+    explain: bool = False
+    """Add `base` and each column's contribution, which sum to the prediction."""
+
+
+class ContourQuery(PointQuery):
+    x: str | None = None
+    """The first term's name, or `intercept`. By default, the strongest term."""
+    y: str | None = None
+    """The second term's name. By default, the strongest other term."""
+
+
+class ExportQuery(PointQuery):
+    format: Literal["sklearn", "json"] = "json"
+    """A joblib of a stock scikit-learn pipeline, or documented JSON."""

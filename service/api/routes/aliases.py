@@ -1,0 +1,76 @@
+"""/aliases"""
+
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Path, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from service.api import bodies, schemas, uploads
+from service.api.problems import explained
+from service.api.queries import PageQuery
+from service.api.replies import page_reply
+from service.api.runtime import Service
+from service.store import models, records, schema
+from service.store.models import AliasName
+from service.tables.json_table import parse_json
+
+router = APIRouter(prefix="/aliases", tags=["aliases"])
+Name = Annotated[
+    AliasName,
+    Path(
+        description="Letters, digits, dots, dashes and underscores.",
+        openapi_examples={"live": {"value": "live"}},
+    ),
+]
+
+
+def _alias(row: sa.Row) -> schemas.Alias:
+    return schemas.Alias(
+        name=row.id, model_id=row.model_id, previous_model_id=row.previous_model_id, updated_at=row.updated_at
+    )
+
+
+@router.put("/{name}", openapi_extra=bodies.ALIAS)
+async def put_alias(name: Name, request: Request, service: Service) -> schemas.Alias:
+    """Make or move an alias. Every replica follows within a second."""
+    with explained():
+        target = schemas.AliasTarget.model_validate(parse_json(await uploads.small_body(request)))
+
+    def move() -> sa.Row:
+        with service.store.transaction() as connection:
+            return models.point_alias(connection, name, models.find(connection, target.model_id).id)
+
+    row = await run_in_threadpool(move)
+    service.cache.forget(name)
+    return _alias(row)
+
+
+@router.get("", response_model=schemas.Page[schemas.Alias])
+def list_aliases(service: Service, query: Annotated[PageQuery, Query()]) -> Response:
+    """Aliases, newest first."""
+    rows, cursor = service.store.page(schema.aliases, query.limit, query.cursor)
+    return page_reply((_alias(row).model_dump() for row in rows), cursor)
+
+
+@router.get("/{name}")
+def get_alias(name: Name, service: Service) -> schemas.Alias:
+    """Where an alias points."""
+    return _alias(service.store.fetch(schema.aliases, name))
+
+
+@router.post("/{name}/rollback")
+def roll_back_alias(name: Name, service: Service) -> schemas.Alias:
+    """Point an alias back to where it was before its last move."""
+    with service.store.transaction() as connection:
+        row = models.roll_back_alias(connection, name)
+    service.cache.forget(name)
+    return _alias(row)
+
+
+@router.delete("/{name}", status_code=204)
+def delete_alias(name: Name, service: Service) -> None:
+    """Delete an alias. Its model stays."""
+    with service.store.transaction() as connection:
+        records.remove(connection, schema.aliases, name)
+    service.cache.forget(name)

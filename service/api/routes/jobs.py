@@ -1,0 +1,89 @@
+"""/jobs"""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import orjson
+import sqlalchemy as sa
+from fastapi import APIRouter, Path, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from service.api import bodies, schemas, uploads
+from service.api.intake import idempotency_of
+from service.api.queries import JobsQuery, WaitQuery
+from service.api.replies import json_reply, page_reply
+from service.api.routes.parameters import IdempotencyKey
+from service.api.runtime import Runtime, Service
+from service.errors import Unavailable
+from service.jobs.admission import admit
+from service.jobs.schema import UNFINISHED, Job
+from service.store import schema
+
+router = APIRouter(prefix="/jobs", tags=["jobs"])
+JobId = Annotated[str, Path(description="The id that POST /jobs gave.")]
+Wait = Annotated[WaitQuery, Query()]
+
+_POLL_SECONDS = 0.25
+
+
+@router.post(
+    "",
+    status_code=202,
+    response_model=Job,
+    response_description="The job is on disk, and will run.",
+    responses={200: {"model": Job, "description": "The job ended within `wait`."}},
+    openapi_extra=bodies.JOB,
+)
+async def create_job(request: Request, service: Service, query: Wait, key: IdempotencyKey = None) -> Response:
+    """Train a model in the background. Whatever can be known to be wrong is refused now."""
+    async with uploads.receive(request, service, takes_config=True) as upload:
+        memory = service.settings.max_job_memory_bytes
+        asked, staged = await uploads.work_on(service, upload, "service.api.intake:stage_job", memory)
+        job = await run_in_threadpool(lambda: admit(service.queue, asked, staged, idempotency_of(key, staged, asked)))
+    job = await _wait(service, job, query.wait)
+    status = 200 if query.wait and job.status not in UNFINISHED else 202
+    return json_reply(Job.of(job).model_dump(), status, {"location": f"/jobs/{job.id}"})
+
+
+@router.get("", response_model=schemas.Page[Job])
+def list_jobs(service: Service, query: Annotated[JobsQuery, Query()]) -> Response:
+    """Jobs, newest first."""
+    conditions = [schema.jobs.c.status == query.status] if query.status else []
+    rows, cursor = service.store.page(schema.jobs, query.limit, query.cursor, *conditions)
+    return page_reply((Job.of(row).model_dump() for row in rows), cursor)
+
+
+@router.get("/{job_id}")
+async def get_job(job_id: JobId, service: Service, query: Wait) -> Job:
+    """A job's status and progress."""
+    job = await run_in_threadpool(service.store.fetch, schema.jobs, job_id)
+    return Job.of(await _wait(service, job, query.wait))
+
+
+@router.post("/{job_id}/cancel")
+def cancel_job(job_id: JobId, service: Service) -> Job:
+    """Stop a job that is queued or running. It will make no model."""
+    return Job.of(service.queue.cancel(job_id))
+
+
+@router.delete("/{job_id}", status_code=204)
+def delete_job(job_id: JobId, service: Service) -> None:
+    """Delete the record of a job that has ended. Its model and dataset stay."""
+    service.queue.delete(job_id)
+
+
+async def _wait(service: Runtime, job: sa.Row, seconds: float) -> sa.Row:
+    deadline, pause = time.monotonic() + seconds, 0.0
+    with service.end_of(job.id) as ended:
+        while job.status in UNFINISHED and (left := deadline - time.monotonic()) > 0 and not service.is_closing:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(ended.wait(), min(pause, left))
+            ended.clear()
+            with suppress(Unavailable):  # The job is safe, and the caller must learn its id.
+                job = await run_in_threadpool(service.store.fetch, schema.jobs, job.id)
+            pause = _POLL_SECONDS
+    if job.status == "succeeded" and (alias := orjson.loads(job.request)["name"]):
+        service.cache.forget(alias)  # Whoever has seen the job succeed must find its model under the name.
+    return job

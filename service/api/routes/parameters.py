@@ -1,0 +1,32 @@
+"""Parameters that several routes share."""
+
+from typing import Annotated
+
+from fastapi import Depends, Header, Path
+from starlette.concurrency import run_in_threadpool
+
+from service.api.runtime import Service
+from service.store.cache import LoadedModel
+
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        pattern=r"^[ -~]{1,255}$",
+        description="Makes a retry safe: the same key and content give the same resource.",
+    ),
+]
+ModelName = Annotated[
+    str,
+    Path(
+        description="A model's id or an alias. The example job makes the alias `example`.",
+        openapi_examples={"example": {"value": "example"}},
+    ),
+]
+
+
+async def _loaded(model_id: ModelName, service: Service) -> LoadedModel:
+    return service.cache.peek(model_id) or await run_in_threadpool(service.cache.get, model_id)
+
+
+Loaded = Annotated[LoadedModel, Depends(_loaded)]

@@ -1,0 +1,108 @@
+"""The `shrinkage` command. Heavy imports wait until a command needs them."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from service.client import commands
+from service.errors import Problem
+
+if TYPE_CHECKING:
+    from service.settings import Settings
+
+app = typer.Typer(
+    help="Cross-validated Ridge, Lasso and Elastic Net over HTTP.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+DataDir = Annotated[Path | None, typer.Option(help="Where data is kept.", show_default="./shrinkage-data")]
+Workers = Annotated[int | None, typer.Option(help="Training processes.", show_default="2")]
+
+
+def _settings(**given: Any) -> "Settings":
+    from pydantic import ValidationError
+
+    from service.logs import configure_logs
+    from service.settings import Settings
+
+    try:
+        settings = Settings(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        faults = (f"SHRINKAGE_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+        raise typer.BadParameter("; ".join(faults)) from None
+    configure_logs(settings.log_level)
+    return settings
+
+
+@contextmanager
+def _running(settings: "Settings", *modules: str) -> Iterator[None]:
+    """Warm the fork server while this process imports its own modules."""
+    from service.processes import start_forkserver
+
+    start_forkserver([__name__, *modules, *(["service.jobs.fit"] if settings.workers else [])])
+    try:
+        yield
+    except (Problem, OSError, ImportError) as error:
+        raise SystemExit(f"Shrinkage cannot start: {error}") from None
+    sys.stdout.flush()
+    os._exit(0)  # Threads stuck on an unreachable database must not keep the process alive.
+
+
+@app.command()
+def serve(
+    host: Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")] = None,
+    port: Annotated[int | None, typer.Option(help="The port to listen on.", show_default="8000")] = None,
+    data_dir: DataDir = None,
+    workers: Workers = None,
+) -> None:
+    """Serve the API and train. With --workers 0, only serve."""
+    settings = _settings(host=host, port=port, data_dir=data_dir, workers=workers)
+    with _running(settings, "service.api.intake", "service.api.applying"):
+        from service.api import server
+
+        server.serve(settings)
+
+
+@app.command()
+def worker(data_dir: DataDir = None, workers: Workers = None) -> None:
+    """Train without serving, beside servers that share the database and storage."""
+    settings = _settings(data_dir=data_dir, workers=workers)
+    if not settings.workers:
+        raise typer.BadParameter("A worker needs --workers of 1 or more.")
+    with _running(settings):
+        from service.jobs.queue import open_queue
+        from service.jobs.worker import Worker
+
+        queue = open_queue(settings)
+        trainer, stop = Worker(queue), threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stop.set())
+        trainer.start()
+        stop.wait()
+        trainer.stop()
+        queue.store.scratch.close()
+
+
+@app.command()
+def secrets(data_dir: DataDir = None) -> None:
+    """Show the API key and the webhook secret that apply when none is set."""
+    from service.api.access import generated_key
+    from service.jobs.queue import open_queue
+    from service.jobs.webhooks import signing_secret
+
+    store = open_queue(_settings(data_dir=data_dir)).store
+    print(f"API key: {generated_key(store)[0]}\nWebhook secret: {signing_secret(store)}")
+    store.scratch.close()
+
+
+app.command()(commands.train)
+app.command()(commands.predict)

@@ -1,0 +1,180 @@
+"""Run jobs in child processes, and see each one through to a final state."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import orjson
+import sqlalchemy as sa
+
+from service.errors import Conflict, NotFound, Problem, Unavailable
+from service.jobs.engine import NOTIFY, TRAIN
+from service.jobs.queue import JobQueue
+from service.jobs.signals import QUEUED
+from service.jobs.takeover import Takeover
+from service.jobs.webhooks import Webhooks
+from service.logs import log
+from service.periodic import Periodic
+from service.processes import Child, ChildPool
+from service.store import models, records, schema
+from service.store.files import model_files
+from service.store.models import MODEL_PREFIX, ModelFiles
+
+Result = TypeVar("Result")
+
+ATTEMPTS = 3
+_REPORT_SECONDS = 0.2
+
+
+class _Abandoned(Exception):
+    """The job was cancelled or taken over, or this worker is stopping."""
+
+
+class Worker:
+    def __init__(self, queue: JobQueue) -> None:
+        self._queue, self._store, self._settings = queue, queue.store, queue.store.settings
+        self._id = self._store.scratch.id
+        self._children = ChildPool(self._store.scratch.path, self._settings.workers, self._settings.workers)
+        self._takeover = Takeover(queue)
+        self._chores: list[Periodic] = []
+        self._draining, self._stopping = threading.Event(), threading.Event()
+        self._running = 0
+        self._changed = threading.Condition()
+        self.is_ready = False
+
+    def start(self) -> None:
+        """Blocks until the children are warm and work is being taken."""
+        settings, engine = self._settings, self._queue.engine
+        self._persist(lambda: self._children.warm_up("service.jobs.fit:warm_up", settings.workers))
+        self._persist(self._takeover.beat)
+        engine.run(self._id, settings.workers, self._run, Webhooks(self._queue, self._persist).deliver)
+        self._queue.signals.listeners.append(lambda message: engine.wake(TRAIN if message == QUEUED else NOTIFY))
+        self._chores = [
+            Periodic(self._takeover.watch, min(2, settings.takeover_seconds / 5)),
+            Periodic(self._clean_up, settings.cleanup_seconds / 4),
+        ]
+        self.is_ready = True
+        log.info("worker ready", worker_id=self._id, processes=settings.workers)
+
+    def _clean_up(self) -> None:
+        self._queue.engine.delete_ended(self._settings.cleanup_seconds)
+        self._store.sweep_orphans()
+
+    def stop(self) -> None:
+        """Let running jobs finish for a while, then hand back the rest."""
+        self._draining.set()
+        deadline = time.monotonic() + self._settings.drain_seconds
+        for chore in self._chores:
+            chore.stop()
+        self._queue.engine.stop()
+        beats = Periodic(self._takeover.beat, self._settings.takeover_seconds / 5)
+        with self._changed:
+            self._changed.wait_for(lambda: not self._running, deadline - time.monotonic())
+            self._stopping.set()
+            self._changed.wait_for(lambda: not self._running, 5)
+        beats.stop()
+        self._takeover.leave()
+
+    def _run(self, job_id: str) -> None:
+        with self._changed:
+            self._running += 1
+        try:
+            while not self._draining.is_set() and self._persist(lambda: self._attempt(job_id)):
+                self._draining.wait(0.5)
+        except _Abandoned:
+            pass
+        finally:
+            with self._changed:
+                self._running -= 1
+                self._changed.notify_all()
+
+    def _attempt(self, job_id: str) -> bool:
+        """Whether the job needs another."""
+        queue, model_id = self._queue, records.new_id(MODEL_PREFIX)
+        with self._children.borrow() as child:
+            job = None if self._draining.is_set() else self._persist(lambda: queue.claim(job_id, model_id, self._id))
+            if job is None:
+                return False
+            if job.attempts > ATTEMPTS:
+                error = f"The worker running this job died or froze in the last of {ATTEMPTS} attempts."
+                self._persist(lambda: queue.fail(job, error, attempts=ATTEMPTS))
+                return False
+            log.info("job started", job_id=job_id, attempt=job.attempts)
+            outcome: Exception | None = None
+            try:
+                if self._publish(job, *self._fit(child, job)):
+                    return False
+            except (Problem, _Abandoned) as error:
+                outcome = error
+                if isinstance(error, _Abandoned) and child.is_usable:
+                    raise  # Stopped while publishing: the commit may have gone through, so keep the files.
+        self._store.files.discard(*model_files(model_id))
+        return self._settle(job, outcome)
+
+    def _settle(self, job: sa.Row, outcome: Exception | None) -> bool:
+        if not isinstance(outcome, Problem):
+            self._persist(lambda: self._queue.hand_back(job))
+            return False
+        error = str(outcome)
+        if isinstance(outcome, Unavailable):  # A dead process or a storage fault may not happen again.
+            log.warning("attempt failed", job_id=job.id, attempt=job.attempts, cause=error)
+            if job.attempts < ATTEMPTS:
+                return self._persist(lambda: self._queue.report(job, "retrying", 0))
+            error = f"All {ATTEMPTS} attempts failed. {error}"
+        self._persist(lambda: self._queue.fail(job, error))
+        return False
+
+    def _fit(self, child: Child, job: sa.Row) -> tuple[ModelFiles, dict[str, Any]]:
+        try:
+            dataset = self._persist(lambda: self._store.fetch(schema.datasets, job.dataset_id))
+        except NotFound:
+            raise Conflict(f"Dataset {job.dataset_id} was deleted. Upload it again, and send a new job.") from None
+        timeout = orjson.loads(job.request)["timeout_seconds"]
+        started = reported = time.monotonic()
+        state = ("starting", 0.0)
+
+        def watch(stage: str | None = None, progress: float = 0.0) -> None:
+            nonlocal state, reported
+            state = stage or state[0], max(progress, state[1])
+            if time.monotonic() - started > timeout:
+                raise Conflict(f"The job timed out after {timeout:g} seconds. Raise `timeout_seconds`, or fit less.")
+            if self._stopping.is_set():
+                raise _Abandoned
+            if time.monotonic() - reported >= _REPORT_SECONDS:
+                with suppress(Unavailable):  # The fit goes on through an outage.
+                    if not self._queue.report(job, *state):
+                        raise _Abandoned
+                reported = time.monotonic()
+
+        arguments = (self._settings, job.attempt_id, job.request, dataset.profile)
+        return child.call("service.jobs.fit:fit", *arguments, watch=watch)
+
+    def _publish(self, job: sa.Row, stored: ModelFiles, summary: dict[str, Any]) -> bool:
+        def publish(connection: sa.Connection) -> None:
+            created_at = records.now()
+            origin = {
+                "id": stored.id,
+                "created_at": created_at,
+                "job_id": job.id,
+                "dataset_id": job.dataset_id,
+            }
+            row = stored._asdict() | {
+                "created_at": created_at,
+                "document": orjson.dumps(origin | summary).decode(),
+            }
+            connection.execute(schema.models.insert(), row)
+            if name := summary["config"]["name"]:
+                models.point_alias(connection, name, stored.id)
+
+        return self._persist(lambda: self._queue.succeed(job, publish))
+
+    def _persist(self, action: Callable[[], Result]) -> Result:
+        """Repeat through an outage, for as long as this worker lives."""
+        while True:
+            try:
+                return action()
+            except Unavailable:
+                if self._stopping.wait(0.5):
+                    raise _Abandoned from None

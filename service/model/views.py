@@ -1,0 +1,72 @@
+"""A model's coefficients, path and validation curve, as JSON-ready data."""
+
+from typing import Any
+
+import numpy as np
+
+from service.model.model import Model
+
+
+def _labels(model: Model, term: int) -> dict[str, Any]:
+    column = model.columns[model.terms.column[term]].name
+    return {"name": model.term_names[term], "column": column, "level": model.terms.level[term]}
+
+
+def _records(columns: dict[str, Any], count: int) -> list[dict[str, Any]]:
+    """Parallel arrays as one object each; None stands for an array of nulls."""
+    lists = [[None] * count if values is None else values.tolist() for values in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+
+def coefficients(model: Model, point: int) -> dict[str, Any]:
+    terms, path, coefs = model.terms, model.path, model.coefficients(point)
+    stability = None
+    if path.folds_nonzero is not None and model.curve:
+        stability = path.folds_nonzero[point] / model.curve.folds
+    figures = {
+        "coefficient": coefs,
+        "standardized": coefs * terms.scale,
+        "stability": stability,
+        "score": terms.score,
+        "selected": terms.selected,
+    }
+    return {
+        "lambda": path.lambdas[point],
+        "intercept": model.intercepts[point],
+        "smearing": None if path.smearing is None else path.smearing[point],
+        "terms": [_labels(model, term) | own for term, own in enumerate(_records(figures, len(coefs)))],
+    }
+
+
+def path(model: Model, top: int | None) -> dict[str, Any]:
+    """With `top`, only that many terms: the strongest at the chosen lambda, then anywhere on the path."""
+    stored, sizes = model.path, np.abs(model.standardized)
+    shown = np.arange(len(stored.terms))
+    if top is not None:
+        shown = np.lexsort((-sizes.max(axis=0), -sizes[stored.chosen]))[:top]
+    coefs, standardized = (np.ascontiguousarray(values.T[shown]) for values in (stored.coefs, model.standardized))
+    return {
+        "lambdas": stored.lambdas.tolist(),
+        "l1_ratios": stored.l1_ratios.tolist(),
+        "intercepts": model.intercepts.tolist(),
+        "nonzero": np.count_nonzero(stored.coefs, axis=1).tolist(),
+        "terms": [
+            _labels(model, term) | {"coefficients": own, "standardized": scaled}
+            for term, own, scaled in zip(stored.terms[shown].tolist(), coefs, standardized, strict=True)
+        ],
+    }
+
+
+def validation_curve(model: Model) -> dict[str, Any]:
+    curve = model.curve
+    if curve is None:
+        return {"metric": None, "folds": 0, "points": []}
+    figures = {
+        "lambda": curve.lambdas,
+        "l1_ratio": curve.l1_ratios,
+        "l1": curve.l1,
+        "l2": curve.l2,
+        "k": curve.k,
+    }
+    figures |= {"mean": curve.mean, "se": curve.se, "train": curve.train, "nonzero": curve.nonzero}
+    return {"metric": curve.metric, "folds": curve.folds, "points": _records(figures, len(curve.mean))}

@@ -1,0 +1,167 @@
+"""Warm child processes for work that must be stoppable, or must not hold the server's GIL.
+
+Children are forked from a small server process that has already imported and warmed everything, so
+replacing one that was killed costs milliseconds.
+"""
+
+import multiprocessing
+import multiprocessing.forkserver
+import os
+import pickle
+import pkgutil
+import signal
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from service.errors import Problem, Unavailable, as_problem
+from service.logs import describe_failure, log
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+_TICK_SECONDS = 0.2
+_parent: Connection | None = None
+_sending = threading.Lock()
+
+
+class ChildDied(Unavailable):
+    pass
+
+
+def start_forkserver(modules: list[str]) -> None:
+    """Returns at once; the modules are imported meanwhile."""
+    _CONTEXT.set_forkserver_preload(modules)
+    multiprocessing.forkserver.ensure_running()
+
+
+def tell_parent(*news: object) -> None:
+    """From inside a child: pass news to the `watch` of the call that is running."""
+    if _parent:
+        with _sending:
+            _parent.send(("news", news))
+
+
+def _serve(connection: Connection, scratch: str) -> None:
+    global _parent
+    _parent, tempfile.tempdir = connection, scratch
+    for number in (signal.SIGINT, signal.SIGTERM):  # Sent to the whole group, but the parent decides.
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            connection.send(_answer(connection.recv_bytes()))
+
+
+def _answer(call: bytes) -> tuple[str, Any]:
+    try:
+        function, arguments = pickle.loads(call)  # Loading an argument may itself fail.
+        return "result", pkgutil.resolve_name(function)(*arguments)
+    except Exception as error:
+        return "problem", (as_problem(error), None if isinstance(error, Problem) else describe_failure(error))
+
+
+def _die_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+    os._exit(1)
+
+
+class Child:
+    def __init__(self, scratch: Path) -> None:
+        self._connection, theirs = _CONTEXT.Pipe()
+        self._process = _CONTEXT.Process(target=_serve, args=(theirs, str(scratch)), daemon=True)
+        try:
+            self._process.start()
+            # multiprocessing loses track of a child whose fork server died; psutil does not.
+            self._handle = psutil.Process(self._process.pid)
+        except (EOFError, OSError, psutil.Error):
+            raise Unavailable("A process for the work could not be started. Try again shortly.") from None
+        finally:
+            theirs.close()
+        self._is_busy = False
+
+    @property
+    def is_usable(self) -> bool:
+        return not self._is_busy and not self._connection.poll()
+
+    def call(self, function: str, *arguments: Any, watch: Callable[..., None] | None = None) -> Any:
+        """Run "module:function". `watch` gets each piece of news, and a bare call each tick; it may raise."""
+        self._is_busy = True
+        kind = "news"
+        while kind == "news":
+            try:
+                if function:
+                    self._connection.send((function, arguments))
+                    function = ""
+                kind, content = self._connection.recv() if self._connection.poll(_TICK_SECONDS) else ("news", ())
+            except (EOFError, OSError):
+                raise ChildDied(f"The process doing the work {self._fate()}.") from None
+            if kind == "news" and watch:
+                watch(*content)
+        self._is_busy = False
+        if kind == "result":
+            return content
+        problem, failure = content
+        if failure:
+            log.error("child failed", failure=failure)
+        raise problem
+
+    def _fate(self) -> str:
+        self._process.join(1)
+        code = self._process.exitcode or 0
+        if code >= 0:
+            return "ended unexpectedly"
+        hint = ", which often means that memory ran out" if code == -signal.SIGKILL else ""
+        return f"was killed by {signal.Signals(-code).name}{hint}"
+
+    def kill(self) -> None:
+        with suppress(psutil.Error):
+            self._handle.kill()
+        self._connection.close()
+
+
+class ChildPool:
+    """Lends up to `size` children at once, and keeps up to `kept` warm in between."""
+
+    def __init__(self, scratch: Path, size: int, kept: int) -> None:
+        self._scratch, self._kept = scratch, kept
+        self._free = threading.Semaphore(size)
+        self._idle: list[Child] = []
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def borrow(self) -> Iterator[Child]:
+        """A child that is left in the middle of a call is killed."""
+        with self._free:
+            child = self._take()
+            try:
+                yield child
+            finally:
+                with self._lock:
+                    if child.is_usable and len(self._idle) < self._kept:
+                        self._idle.append(child)
+                    else:
+                        child.kill()
+
+    def _take(self) -> Child:
+        with self._lock:
+            while self._idle:
+                if (child := self._idle.pop()).is_usable:
+                    return child
+                child.kill()
+        return Child(self._scratch)
+
+    def call(self, function: str, *arguments: Any) -> Any:
+        with self.borrow() as child:
+            return child.call(function, *arguments)
+
+    def warm_up(self, function: str, count: int) -> None:
+        if count:
+            with self.borrow() as child:
+                child.call(function)
+                self.warm_up(function, count - 1)

@@ -1,0 +1,66 @@
+"""Settings. Each is read from the environment as SHRINKAGE_<NAME>; docs/operating.md lists them."""
+
+import base64
+import ipaddress
+from pathlib import Path
+from typing import Annotated, Literal
+
+import psutil
+from pydantic import BeforeValidator, Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+_CGROUP_MEMORY = Path("/sys/fs/cgroup/memory.max")
+
+
+def _split(value: object) -> object:
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+def _half_of_memory() -> int:
+    limit = _CGROUP_MEMORY.read_text().strip() if _CGROUP_MEMORY.exists() else ""
+    return min(psutil.virtual_memory().total, int(limit) if limit.isdigit() else 2**62) // 2
+
+
+Keys = Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SHRINKAGE_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    data_dir: Path = Path("shrinkage-data")
+    workers: int = Field(2, ge=0)
+    database_url: SecretStr | None = None
+    storage_url: str | None = None
+    api_keys: Keys = []
+    predict_keys: Keys = []
+    webhook_hosts: Annotated[list[str], NoDecode, BeforeValidator(_split)] = []
+    webhook_secret: SecretStr | None = None
+    max_upload_bytes: int = Field(16 * 2**30, gt=0)
+    max_queued_jobs: int = Field(1000, gt=0)
+    max_job_memory_bytes: int = Field(default_factory=_half_of_memory, gt=0)
+    model_cache_bytes: int = Field(512 * 2**20, gt=0)
+    takeover_seconds: float = Field(15, gt=0)
+    drain_seconds: float = Field(5, ge=0)
+    cleanup_seconds: float = Field(3600, gt=0)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().resolve()
+
+    @field_validator("webhook_secret")
+    @classmethod
+    def _signing_key(cls, secret: SecretStr | None) -> SecretStr | None:
+        if secret and len(base64.b64decode(secret.get_secret_value().removeprefix("whsec_"), validate=True)) < 24:
+            raise ValueError("must be whsec_ followed by at least 24 bytes in base64")
+        return secret
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

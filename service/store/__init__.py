@@ -1,0 +1,1 @@
+"""Tables in the database, files in storage, and migrations."""

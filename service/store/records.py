@@ -1,0 +1,69 @@
+"""What all listed tables share: ids, times and idempotency keys."""
+
+import re
+import secrets
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from service.errors import InvalidInput, NotFound, quoted
+from service.store import schema
+
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+_KINDS = {schema.datasets: "dataset", schema.jobs: "job", schema.models: "model", schema.aliases: "alias"}
+
+
+class Idempotency(NamedTuple):
+    idempotency_key: str
+    fingerprint: str
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_hex(12)}"
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def has_id(table: sa.Table, given: str) -> sa.ColumnElement[bool]:
+    """PostgreSQL refuses some characters outright, and no id has them."""
+    return table.c.id == given if NAME.fullmatch(given) else sa.false()
+
+
+def missing(table: sa.Table, given: str) -> NotFound:
+    return NotFound(f"There is no {_KINDS[table]} {quoted(given)}. GET /{table.name} lists those that exist.")
+
+
+def fetch(connection: sa.Connection, table: sa.Table, given: str) -> sa.Row:
+    row = connection.execute(table.select().where(has_id(table, given))).first()
+    if row is None:
+        raise missing(table, given)
+    return row
+
+
+def remove(connection: sa.Connection, table: sa.Table, given: str) -> None:
+    if not connection.execute(table.delete().where(has_id(table, given))).rowcount:
+        raise missing(table, given)
+
+
+def replayed(connection: sa.Connection, table: sa.Table, idempotency: Idempotency | None) -> sa.Row | None:
+    """What an earlier request with this key made."""
+    if idempotency is None:
+        return None
+    row = connection.execute(table.select().where(table.c.idempotency_key == idempotency.idempotency_key)).first()
+    if row and row.fingerprint != idempotency.fingerprint:
+        raise InvalidInput(
+            f"This `Idempotency-Key` was already used for {row.id}, with other content. "
+            "Send the same content again, or a new key."
+        )
+    return row
+
+
+def ids_among(connection: sa.Connection, table: sa.Table, ids: Sequence[str]) -> set[str]:
+    batches = (ids[start : start + 1000] for start in range(0, len(ids), 1000))
+    return {
+        found for batch in batches for found in connection.scalars(sa.select(table.c.id).where(table.c.id.in_(batch)))
+    }

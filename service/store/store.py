@@ -1,0 +1,87 @@
+"""Everything that is stored, in one place."""
+
+import secrets
+import time
+from collections.abc import Callable, Sequence
+
+import sqlalchemy as sa
+
+from service.logs import log
+from service.settings import Settings
+from service.store import records, schema
+from service.store.database import Database, upsert
+from service.store.files import Files
+from service.store.scratch import Scratch
+
+_OWNER_FILE = "owner"
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.database = Database(settings)
+        self.transaction = self.database.transaction
+        self.files = Files(settings)
+        self.scratch = Scratch(settings.data_dir)
+
+    def fetch(self, table: sa.Table, given: str) -> sa.Row:
+        with self.transaction() as connection:
+            return records.fetch(connection, table, given)
+
+    def page(
+        self, table: sa.Table, limit: int, cursor: str | None, *conditions: sa.ColumnElement[bool]
+    ) -> tuple[Sequence[sa.Row], str | None]:
+        """Rows newest first, and the cursor of the next page if there is one."""
+        query = table.select().where(*conditions).order_by(table.c.seq.desc()).limit(limit + 1)
+        with self.transaction() as connection:
+            rows = connection.execute(query.where(table.c.seq < int(cursor)) if cursor else query).all()
+        return rows[:limit], str(rows[limit - 1].seq) if len(rows) > limit else None
+
+    def once(self, table: sa.Table, idempotency: records.Idempotency | None, create: Callable[[], sa.Row]) -> sa.Row:
+        """The row that this key already made, or else a new one. Of two at once, the unique key picks one."""
+
+        def earlier() -> sa.Row | None:
+            with self.transaction() as connection:
+                return records.replayed(connection, table, idempotency)
+
+        try:
+            return (idempotency and earlier()) or create()
+        except sa.exc.IntegrityError:
+            if winner := earlier():
+                return winner
+            raise
+
+    def secret(self, name: str, fresh: str) -> str:
+        """The value kept under this name, which becomes `fresh` if there is none."""
+        with self.transaction() as connection:
+            connection.execute(
+                upsert(connection, schema.secrets).values(name=name, value=fresh).on_conflict_do_nothing()
+            )
+            return str(connection.scalar(sa.select(schema.secrets.c.value).where(schema.secrets.c.name == name)))
+
+    def owns_storage(self) -> bool:
+        """Whether the files belong to this database. Under any other, every file would look orphaned."""
+        own = self.secret("installation", secrets.token_hex(12)).encode()
+        owner = self.files.read(_OWNER_FILE)
+        if owner is None and not self.files.modified("datasets") and not self.files.modified("models"):
+            self.files.write(_OWNER_FILE, owner := own)
+        if owner != own:
+            log.warning("the storage was written under another database, so its orphaned files are kept")
+        return owner == own
+
+    def sweep_orphans(self) -> None:
+        """Remove old files that no row refers to: what a crash between writing and committing leaves."""
+        if not self.owns_storage():
+            return
+        before = time.time() - self.settings.cleanup_seconds
+        for table, prefix in ((schema.datasets, "ds_"), (schema.models, "mdl_")):
+            old = [name for name, written in self.files.modified(table.name).items() if written < before]
+            owners = {name: name.split("/")[1].split(".")[0] for name in old}
+            with self.transaction() as connection:
+                # Running attempts first: one that publishes in between is then found among the models.
+                attempts = sa.select(schema.jobs.c.attempt_id).where(schema.jobs.c.status == "running")
+                live = set(connection.scalars(attempts)) | records.ids_among(connection, table, list(owners.values()))
+            self.files.discard(
+                *(name for name, owner in owners.items() if owner.startswith(prefix) and owner not in live)
+            )
