@@ -92,8 +92,9 @@ def _refusal(response: httpx.Response) -> Failure:
         detail = str(response.json()["detail"])
     except (ValueError, KeyError, TypeError):  # A proxy's page, perhaps.
         detail = f"The server replied {response.status_code} {response.reason_phrase}."
-    advice = " Set --api-key or SHRINKAGE_API_KEY." if response.status_code == 401 else ""
-    return Failure(code, detail + advice)
+    if response.status_code == 401:  # The service's own advice is about headers.
+        detail = "The service wants a valid API key. Set --api-key or SHRINKAGE_API_KEY."
+    return Failure(code, detail)
 
 
 def _retry_after(response: httpx.Response) -> float:
