@@ -1,0 +1,226 @@
+"""Each export predicts what the service does, and needs nothing of ours."""
+
+import io
+import json
+import re
+import subprocess
+import sys
+from datetime import date, datetime
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from service.exports.document import ExportedLevels, ExportedModel, ExportedNumbers
+from tests.harness import ROOT, ok
+
+MANUAL = (ROOT / "docs/exports.md").read_text()
+RIDGE = {"penalty": {"type": "ridge", "lambdas": [0.01]}, "cv": None}
+SIZES = ["S", "M", "L"]
+
+
+def simulate(rows=200, **extra):
+    """Every kind of column, with gaps, and a positive target that depends on them all."""
+    rng = np.random.default_rng(0)
+    choices = {
+        "area": [*rng.uniform(20, 200, 30).round(2).tolist(), None, -200],
+        "town": ["Oslo", "New York", "서울", "Café", None, "-200"],
+        "code": [3, 4, 2.5, 0.00001, 0, None],
+        "size": [*SIZES, None],
+        "lift": ["Yes", "No"],
+        "new": [True, False],
+        "sold": ["2023-01-31", "2023-06-15", "2024-02-29T12:30:00", None],
+    } | extra
+    table, price = {}, 100 + rng.normal(size=rows)
+    for name, cells in choices.items():
+        picks = rng.integers(len(cells), size=rows)
+        table[name] = [cells[pick] for pick in picks]
+        price += np.linspace(0, 10, len(cells))[picks]
+    return table | {"price": price.tolist()}
+
+
+NEW_ROWS = {
+    "area": [50, None, -200, "-200.0", " 75.5 ", 1e4, 0, 60],
+    "town": ["Oslo", " New\u00a0York\t", "Atlantis", None, "", -200, "Cafe\u0301", "서울"],
+    "code": [3, 3.0, "3", "2.50", "0.00001", "03", None, "-0.0"],
+    "size": ["S", " L", "XL", None, "M", "M", "-200", "S"],
+    "lift": ["Yes", "no", True, False, None, " Y", 1, "off"],
+    "new": [True, False, "TRUE", "false", None, 0, True, True],
+    "sold": [
+        *("2023-03-01", "2025-01-01T06:00:00+09:00", "2023-03-01 10:15:30.25", "2022-12-31T23:59:59Z"),
+        *(None, "-200", 20230301, " 1969-07-20 "),
+    ],
+}
+READ = {"types": {"code": "categorical"}, "read": {"missing": [-200]}}
+
+
+class Fitted:
+    """A model in the service, beside the exports it gives once its dataset is gone."""
+
+    def __init__(self, api, table, query=None, **config):
+        self._api, self._query = api, query or {}
+        job = ok(api.submit(table, wait=60, target="price", **RIDGE | config))
+        assert job["status"] == "succeeded", job
+        api.delete(f"/datasets/{job['dataset_id']}").raise_for_status()
+        self._model, route = {"id": job["model_id"]}, f"/models/{job['model_id']}/export"
+        self.pickle = api.get(route, params={"format": "sklearn"} | self._query).raise_for_status().content
+        self.pipeline = joblib.load(io.BytesIO(self.pickle))
+        self.document = api.read(route, format="json", **self._query)
+
+    def served(self, table):
+        return self._api.predict(self._model, table, **self._query)["predictions"]
+
+    def check_pipeline(self, table, frame=None):
+        frame = pd.DataFrame(table) if frame is None else frame
+        assert_allclose(self.pipeline.predict(frame), self.served(table), rtol=1e-9)
+
+    def check_both(self, table):
+        self.check_pipeline(table)
+        reference = {}
+        exec(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)[-1], reference)
+        rows = [dict(zip(table, cells, strict=True)) for cells in zip(*table.values(), strict=True)]
+        predictions = [reference["predict"](self.document, row) for row in rows]
+        assert_allclose(predictions, self.served(table), rtol=1e-9)
+
+
+@pytest.mark.parametrize("unseen", ["mean", "zero"])
+@pytest.mark.parametrize("encoder", ["onehot", "target", "count", "ordinal"])
+def test_each_encoder_with_gaps_and_unseen_levels(api, encoder, unseen):
+    encoders = dict.fromkeys(["town", "code", "size"], encoder)
+    if encoder == "ordinal":
+        encoders = {"size": {"ordinal": SIZES}, "code": {"ordinal": [0, 0.00001, 2.5, 3, 4]}}
+    fitted = Fitted(api, simulate(), encoders=encoders, unseen=unseen, **READ)
+    assert len(fitted.document["columns"]) == len(NEW_ROWS)
+    fitted.check_both(NEW_ROWS)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"select_k_best": {"k": 5}},
+        {"standardize": False},
+        {"target_transform": "log"},
+        {"types": {"new": "categorical", "code": "categorical"}},
+        {"penalty": {"type": "lasso", "lambdas": [1e6]}},
+        {"penalty": {"type": "lasso", "lambdas": [1e6]}, "target_transform": "log"},
+        {"penalty": {}, "cv": {"folds": 3}, "target_transform": "log", "query": {"lambda": "1se"}},
+    ],
+    ids=["k best", "own units", "log", "boolean levels", "no columns", "no columns, log", "another lambda"],
+)
+def test_each_kind_of_fit(api, config):
+    Fitted(api, simulate(), **READ | config).check_both(NEW_ROWS)
+
+
+@pytest.mark.parametrize("unseen", ["mean", "zero"])
+def test_a_gap_is_unseen_if_training_had_none(api, unseen):
+    fitted = Fitted(api, simulate(town=["Oslo", "Rome"]), features=["town"], unseen=unseen)
+    fitted.check_both({"town": [None, "", "Oslo", "Bern"]})
+
+
+def test_pooled_levels(api):
+    shops = [f"shop {number}" for number in range(1100)]
+    price = np.random.default_rng(0).uniform(50, 150, 3300).tolist()
+    fitted = Fitted(api, {"shop": shops * 3, "price": price}, features=["shop"])
+    effects = fitted.document["columns"][0]["effects"]
+    assert len(set(effects.values())) < len(effects) == 1100
+    fitted.check_both({"shop": [*shops, "new shop", None]})
+
+
+def test_hostile_names_and_levels(api):
+    words = ["<script>", "$a_b$", "x'); --", "=1+1", "a__b", "remainder", " padded ", "\\1", "(other)", "0"]
+    table = simulate(**dict.fromkeys(words[:5], words), **{word: [1, 2.5, None] for word in words[5:]})
+    Fitted(api, table).check_both(table)
+
+
+def test_thousands_of_columns_share_one_branch(api):
+    values = np.random.default_rng(0).normal(size=(4000, 12)).round(3)
+    table = {f"gene {place}": column for place, column in enumerate(values.tolist())}
+    fitted = Fitted(api, table | {"price": (100 + values[0]).tolist()})
+    assert len(fitted.pipeline["features"].transformers) == 1
+    fitted.check_both(table)
+
+
+class TestDataFrames:
+    @pytest.mark.parametrize("options", [{}, {"dtype": str, "keep_default_na": False}])
+    def test_from_read_csv(self, api, options):
+        fitted = Fitted(api, simulate(), **READ)
+        text = pd.DataFrame(simulate(rows=40)).rename(columns={"area": " area"}).to_csv()
+        fitted.check_pipeline(text.encode(), pd.read_csv(io.StringIO(text), **options))
+
+    def test_of_any_dtype_order_and_index(self, api):
+        fitted, table = Fitted(api, simulate(), **READ), simulate(rows=40)
+        frame = pd.DataFrame(table, index=[7] * 40)
+        for variant in (frame.astype(object), frame.astype("category"), frame.convert_dtypes()):
+            fitted.check_pipeline(table, variant)
+        frame[0] = "extra"
+        fitted.check_pipeline(table, frame.iloc[:, ::-1])
+        fitted.check_pipeline({name: [None] for name in table})
+
+    def test_with_datetimes(self, api):
+        fitted = Fitted(api, simulate(), features=["sold"])
+        table = {"sold": ["2023-03-01T00:00:00Z", "2024-01-01T05:30:00Z", None]}
+        moments = pd.to_datetime(pd.Series(table["sold"]))
+        objects = [date(2023, 3, 1), datetime(2024, 1, 1, 5, 30), None]
+        for column in (moments, moments.dt.tz_localize(None), moments.dt.tz_convert("Asia/Seoul"), objects):
+            fitted.check_pipeline(table, pd.DataFrame({"sold": column}))
+
+    def test_need_every_column_with_weight(self, api):
+        with pytest.raises(KeyError, match="town"):
+            Fitted(api, simulate()).pipeline.predict(pd.DataFrame(NEW_ROWS).drop(columns="town"))
+
+
+class TestSpellings:
+    @pytest.mark.parametrize("shows_order", ["31/01/2023", "01/31/2023"])
+    def test_dates_keep_the_training_order(self, api, shows_order):
+        fitted = Fitted(api, simulate(sold=[shows_order, "05/06/2023"]), features=["sold"])
+        cells = ["01/02/2024", "1/2/2024 9:05", "03.04.68", "03-04-69", "2024-01-02", "2024/1/2", "NA"]
+        fitted.check_pipeline({"sold": cells})
+        fitted.check_pipeline({"sold": [20240102, None]})
+
+    def test_decimal_commas_and_gap_words(self, api):
+        fitted = Fitted(api, simulate(area=["1,5", "22,75", "1.300,5"]), features=["area"])
+        fitted.check_pipeline({"area": ["3,25", "1,234", 1.234, "7", "N/A", "?", "-"]})
+
+    @pytest.mark.parametrize(
+        ("trained_on", "refused"),
+        [
+            (["$1,200.50", "$3.25"], ["$5", "1,200", "12%", "(12)", "5 kg", "inf", "many"]),
+            (["1,5", "1.300,5"], ["1.300", "1.300,5"]),
+            (["2023-01-31", "2023-06-15"], ["01/02/2024", "01/02/03", "3 May 2024", "2024-01-31 3:04 PM"]),
+            (["31/01/2023", "05/06/2023"], ["12/31/2024", "01/02/2024 3:04 pm"]),
+        ],
+    )
+    def test_others_are_refused(self, api, trained_on, refused):
+        pipeline = Fitted(api, simulate(cell=trained_on), features=["cell"]).pipeline
+        for cell in refused:
+            with pytest.raises(ValueError):
+                pipeline.predict(pd.DataFrame({"cell": [cell]}))
+
+    @pytest.mark.parametrize("level", ["NA", "007"])
+    def test_levels_that_read_csv_loses_are_refused(self, api, level):
+        fitted = Fitted(api, simulate(town=[level, "Oslo", None]), features=["town"])
+        with pytest.raises(ValueError, match=r"'town'.*keep_default_na"):
+            fitted.pipeline.predict(pd.read_csv(io.StringIO(f"town\n{level}\n")))
+        fitted.check_both({"town": [level, "Oslo", "", "7"]})
+
+
+def test_pipeline_loads_where_this_package_cannot_be_imported(api, tmp_path):
+    fitted = Fitted(api, simulate(), target_transform="log", encoders={"town": "target"}, **READ)
+    (tmp_path / "model.joblib").write_bytes(fitted.pickle)
+    script = (
+        "import json, sys; sys.modules['service'] = None; import joblib, pandas;"
+        "print(joblib.load('model.joblib').predict(pandas.DataFrame(json.load(sys.stdin))).tolist())"
+    )
+    command = [sys.executable, "-W", "error", "-c", script]
+    printed = subprocess.check_output(command, input=json.dumps(NEW_ROWS), text=True, cwd=tmp_path)
+    assert_allclose(json.loads(printed), fitted.served(NEW_ROWS), rtol=1e-9)
+    assert b"service" not in fitted.pickle
+
+
+def test_manual_describes_every_field():
+    ExportedModel.model_validate_json(re.search(r"```json\n(.*?)```", MANUAL, re.DOTALL)[1])
+    for schema in (ExportedModel, ExportedNumbers, ExportedLevels):
+        for name, field in schema.model_json_schema()["properties"].items():
+            assert field["description"] and f"`{name}`" in MANUAL
