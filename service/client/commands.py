@@ -14,9 +14,7 @@ def train(
     context: Context,
     file: shared.File,
     target: Annotated[str | None, Option(help="The column to predict. Needed here or in --config.")] = None,
-    penalty: Annotated[
-        Literal["ridge", "lasso", "elastic_net"] | None, Option(help="elastic_net by default.")
-    ] = None,
+    penalty: Annotated[Literal["ridge", "lasso", "elastic_net"] | None, Option(help="elastic_net by default.")] = None,
     feature: Annotated[list[str] | None, Option(help="A column to use; by default all. Repeatable.")] = None,
     exclude: Annotated[list[str] | None, Option(help="A column to leave out. Repeatable.")] = None,
     folds: Annotated[str | None, Option(metavar="N|loo", help="Validation folds; 10 by default.")] = None,

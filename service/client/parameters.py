@@ -14,9 +14,7 @@ def _connection(description: str, **settings: Any) -> Any:
 
 
 def _reading(description: str, *flags: str, **settings: Any) -> Any:
-    return Option(
-        *flags, help=description, rich_help_panel="Reading the file", show_default=False, **settings
-    )
+    return Option(*flags, help=description, rich_help_panel="Reading the file", show_default=False, **settings)
 
 
 File = Annotated[

@@ -75,9 +75,7 @@ def _number_branches(columns: list[ExportedNumbers]) -> Iterator[_Branch]:
     """One branch for each way of reading, however many columns share it."""
     ways: dict[tuple[Any, ...], list[ExportedNumbers]] = defaultdict(list)
     for column in columns:
-        ways[column.type, column.decimal, column.boolean, column.day_first, column.missing_values].append(
-            column
-        )
+        ways[column.type, column.decimal, column.boolean, column.day_first, column.missing_values].append(column)
     for group in ways.values():
         read = steps.read_dates if group[0].type == "date" else steps.read_numbers
         # Centring keeps the digits that a large intercept would cancel.
@@ -100,9 +98,7 @@ def _level_branches(columns: list[ExportedLevels]) -> Iterator[_Branch]:
     categories, coefs = [], []
     for column in columns:
         effects = {spelling[level]: effect for level, effect in column.effects.items()}
-        effects |= dict.fromkeys(
-            [steps.GAP_LEVEL, *map(spelling.get, column.missing_values)], column.missing_effect
-        )
+        effects |= dict.fromkeys([steps.GAP_LEVEL, *map(spelling.get, column.missing_values)], column.missing_effect)
         categories.append(list(effects))
         coefs += [effect - column.unseen_effect for effect in effects.values()]
     encoder = OneHotEncoder(categories=categories, handle_unknown="ignore")
@@ -125,9 +121,7 @@ def _guard_branches(columns: list[ExportedLevels], lost: dict[str, float]) -> It
 
 def _lost_by_read_csv(levels: list[str]) -> dict[str, float]:
     """The levels that `read_csv` changes by default, such as NA and 007, and what they become."""
-    text = pd.read_csv(io.StringIO(pd.DataFrame({"level": levels}).to_csv(quoting=csv.QUOTE_ALL)), dtype=str)[
-        "level"
-    ]
+    text = pd.read_csv(io.StringIO(pd.DataFrame({"level": levels}).to_csv(quoting=csv.QUOTE_ALL)), dtype=str)["level"]
     numbers = pd.to_numeric(text, errors="coerce").astype(float).tolist()
     return {
         level: number
