@@ -69,9 +69,7 @@ class Contour(Schema):
     """The penalized fit, where a contour touches the region."""
 
 
-def contour(
-    model: Model, details: Details, point: int, x: str | None, y: str | None, *, steps: int = 61
-) -> Contour:
+def contour(model: Model, details: Details, point: int, x: str | None, y: str | None, *, steps: int = 61) -> Contour:
     surface = details.surface
     coefs = (model.coefficients(point) * model.terms.scale)[surface.terms]
     first, second = _choose_pair(model, surface, coefs, x, y)
@@ -103,7 +101,7 @@ def contour(
     )
     # Collinear terms have a valley of least squares, and half the gradient leads to its nearest point.
     window = _window(region, solution + gradient / 2 if lowest is None else lowest, np.sqrt(mse))
-    xs, ys = np.linspace(*window, steps).T
+    xs, ys = np.linspace(window[0], window[1], steps).T
 
     def axis(place: int | None, values: Floats) -> ContourAxis:
         name = INTERCEPT if place is None else model.term_names[surface.terms[place]]
@@ -133,9 +131,7 @@ def _window(region: Region, lowest: Floats, residual_size: float) -> Floats:
     return (low + high) / 2 + _WINDOW_MARGIN * span / 2 * np.array([[-1], [1]])
 
 
-def _choose_pair(
-    model: Model, surface: Surface, coefs: Floats, x: str | None, y: str | None
-) -> tuple[int | None, int]:
+def _choose_pair(model: Model, surface: Surface, coefs: Floats, x: str | None, y: str | None) -> tuple[int | None, int]:
     """Places among the surface's terms. None is the intercept."""
     if not len(surface.terms):
         raise NotFound("Every term of this model is constant, so there are no coefficients to vary.")

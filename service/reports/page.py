@@ -1,13 +1,53 @@
-"""A model's report."""
+"""A model's report: one page that needs nothing else."""
 
+from base64 import b64encode
+from contextlib import suppress
+from urllib.parse import urlencode
+
+from service.errors import NotFound
 from service.model.details import Details
 from service.model.model import Model
 from service.model.summary import Summary
+from service.reports import PLOT_NAMES
+from service.reports.drawing.sheet import Sheet, house_style
+from service.reports.findings import comparisons, verdict
+from service.reports.plots import Plot, draw_plot
+from service.reports.subject import Subject
+from service.reports.templating import templates
 
 
 def report_page(model_id: str, model: Model, details: Details, summary: Summary, point: int) -> str:
-    return "<!doctype html>"
+    subject, path = Subject(model, details, summary, point), model.path
+    plots = {}
+    for name in PLOT_NAMES:
+        with suppress(NotFound):
+            plots[name] = draw_plot(name, subject)
+    return templates.get_template("report.html").render(
+        model_id=model_id,
+        subject=subject,
+        model=model,
+        summary=summary,
+        verdict=verdict(subject),
+        comparisons=comparisons(subject),
+        # A wide table can drop hundreds of columns, which must not bury what was found about the fit.
+        warnings=sorted(summary.warnings, key=lambda warning: warning.code == "column_dropped"),
+        plots=plots,
+        query="" if subject.is_chosen else "?" + urlencode({"lambda": float(path.lambdas[point])}),
+        data_uri=_data_uri,
+    )
+
+
+def _data_uri(plot: Plot) -> str:
+    """Each plot is an image of its own, because inline ones would share ids and styles."""
+    return f"data:image/svg+xml;base64,{b64encode(plot.svg).decode()}"
 
 
 def warm_up() -> None:
-    """Load what the first report would wait for."""
+    """Load the templates, fonts and SVG writer that the first report would wait for."""
+    for name in templates.list_templates():
+        templates.get_template(name)
+    with house_style():
+        sheet = Sheet("Warm")
+        sheet.axes.contour([[0, 1], [1, 2]])
+        sheet.label("x", "y")
+        sheet.svg()

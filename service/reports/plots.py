@@ -1,12 +1,50 @@
-"""Each plot of a model, as SVG."""
+"""Each plot of a model, by name, as SVG."""
 
-from service.errors import NotFound
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from service.errors import NotFound, quoted
 from service.model.details import Details
 from service.model.model import Model
 from service.model.summary import Summary
+from service.reports import PLOT_NAMES
+from service.reports.drawing import bowl, coefficients, rows, validation
+from service.reports.drawing.sheet import Sheet, house_style
+from service.reports.subject import Subject
+
+_PLOTS: dict[str, tuple[str, Callable[[Sheet, Subject], str]]] = {
+    "fit": ("The data and the fitted line", rows.draw_fit),
+    "predicted": ("Predicted against actual", rows.draw_predicted),
+    "residuals": ("Residuals", rows.draw_residuals),
+    "cv": ("Validation curve", validation.draw_curve),
+    "tradeoff": ("Bias and variance (estimated)", validation.draw_tradeoff),
+    "path": ("Coefficient paths", coefficients.draw_path),
+    "shrinkage": ("Paths by shrinkage ratio", coefficients.draw_shrinkage),
+    "coefficients": ("Effect of each column", coefficients.draw_columns),
+    "contour": ("RSS contours and the constraint", bowl.draw_contour),
+    "surface": ("RSS surface", bowl.draw_surface),
+}
+
+
+@dataclass
+class Plot:
+    name: str
+    title: str
+    caption: str
+    svg: bytes
+
+
+def draw_plot(name: str, subject: Subject) -> Plot:
+    if name not in PLOT_NAMES:
+        raise NotFound(f"There is no plot {quoted(name)}. The plots are {', '.join(PLOT_NAMES)}.")
+    title, draw = _PLOTS[name]
+    with house_style():
+        sheet = Sheet(title)
+        caption = draw(sheet, subject)
+        return Plot(name, title, caption, sheet.svg())
 
 
 def plot_svg(
     name: str, model: Model, details: Details, summary: Summary, point: int, x: str | None, y: str | None
 ) -> bytes:
-    raise NotFound("No plots yet.")
+    return draw_plot(name, Subject(model, details, summary, point, x, y)).svg

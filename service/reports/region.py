@@ -48,15 +48,13 @@ class Region:
         low, high = np.clip(self.box, *window)
         corners = np.where(_QUADRANTS > 0, high, low)
         if all(self.penalized) and self._level:
-            corners = np.vstack(
-                [self._arc(signs, corner) for signs, corner in zip(_QUADRANTS, corners, strict=True)]
-            )
+            corners = np.vstack([self._arc(signs, corner) for signs, corner in zip(_QUADRANTS, corners, strict=True)])
         moves = np.diff(corners, axis=0, prepend=np.nan).any(axis=1)
         vertices = corners[moves]
         return (vertices if (vertices[0] == vertices[-1]).all() else np.vstack([vertices, vertices[0]])) + 0.0
 
     def _arc(self, signs: Floats, corner: Floats) -> Floats:
-        """One quadrant, traced by y's share of the penalty, through the solution and each meeting with a bound."""
+        """One quadrant, traced by y's share of the penalty. The solution and the bounds are vertices."""
         evenly = np.sin(np.linspace(0, np.pi / 2, _STEPS_A_QUADRANT + 1)) ** 2
         at_solution, at_corner = self._costs(np.array([self.solution, corner])) / self._level
         shares = np.unique(np.clip([*evenly, at_solution[1], 1 - at_corner[0], at_corner[1]], 0, 1))

@@ -14,6 +14,5 @@ templates = Environment(
     # Not isinstance: a macro's finished markup is a subclass of str.
     finalize=lambda value: wording.legible(value) if type(value) is str else value,
 )
-templates.filters.update(
-    number=wording.number, ratio=wording.ratio, counted=wording.counted, shortened=wording.shortened
-)
+for write in (wording.counted, wording.number, wording.ratio, wording.score, wording.shortened):
+    templates.filters[write.__name__] = write

@@ -23,11 +23,7 @@ def legible(text: str) -> str:
 def text_width(text: str) -> float:
     """Roughly, in average lowercase letters. The browser picks the font, so it cannot be measured here."""
     return sum(
-        2.0
-        if unicodedata.east_asian_width(char) in "WF" or char in "MWm@"
-        else 1.3
-        if char.isupper()
-        else 1.0
+        2.0 if unicodedata.east_asian_width(char) in "WF" or char in "MWm@" else 1.3 if char.isupper() else 1.0
         for char in text
     )
 
@@ -72,3 +68,8 @@ def ratio(l1_ratio: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def score(r2: float | None) -> str:
+    """R² to fixed decimals, so that a column of them lines up."""
+    return number(r2, 3) if r2 is None or r2 <= -100 else f"{r2:z.3f}".replace("-", "−")

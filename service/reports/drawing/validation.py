@@ -1,0 +1,110 @@
+"""The error along the path: the validation curve, and its split into bias and variance."""
+
+from typing import Any
+
+import numpy as np
+
+from service.errors import NotFound
+from service.model.model import Curve
+from service.reports.drawing.sheet import BLUE, FAINT, GREEN, INK, ORANGE, Sheet
+from service.reports.drawing.strength import StrengthAxis, point_marker, require_path
+from service.reports.subject import Subject
+from service.reports.wording import counted, number, ratio, shortened
+from service.schema import Floats
+
+_NO_VALIDATION = "This plot needs validation, and the job had `cv` null. Train with `cv`."
+_METRICS = {"mse": "Mean squared error", "mae": "Mean absolute error", "r2": "R²"}
+_RIVALS = 12
+_ERROR_BARS = 50
+_HEADROOM = 3
+
+
+def draw_curve(sheet: Sheet, subject: Subject) -> str:
+    curve, length = subject.model.curve, len(subject.model.path.lambdas)
+    if curve is None:
+        raise NotFound(_NO_VALIDATION)
+    axes, chosen = sheet.axes, curve.path_start // length
+    strengths = {"l1": curve.l1, "l2": curve.l2, "λ": curve.lambdas}[subject.strength_name]
+    tried, means, errors, train = (
+        _finite(values).reshape(-1, length) for values in (strengths, curve.mean, curve.se, curve.train)
+    )
+    losses = 1 - means if curve.metric == "r2" else means
+    ranked = np.argsort(np.fmin.reduce(losses, axis=1))
+    rivals = ranked[ranked != chosen][:_RIVALS]
+    axis = StrengthAxis(subject, tried[rivals])
+    places, mean, error = axis.path_places, means[chosen], errors[chosen]
+
+    dots: dict[str, Any] = {"marker": point_marker(length), "markersize": 4}
+    axes.plot(places, mean, color=BLUE, label="Validation ± 1 se", zorder=3, **dots)
+    bars = slice(None, None, -(-length // _ERROR_BARS))
+    axes.vlines(places[bars], (mean - error)[bars], (mean + error)[bars], BLUE, linewidth=0.8, alpha=0.6)
+    axes.plot(places, train[chosen], color=ORANGE, linestyle="--", label="Training", **dots)
+    for rival in rivals:
+        label = "Other paths" if rival == rivals[0] else None
+        axes.plot(axis.places(tried[rival]), means[rival], color=FAINT, lw=1, zorder=1.5, label=label, **dots)
+    cut = _cut_off_blow_up(sheet, losses[chosen], is_r2=curve.metric == "r2")
+    sheet.legend(3)
+    axis.draw(sheet, _error_label(subject, curve.metric))
+    return (
+        f"The mean score over {counted(curve.folds, 'fold')}. min is the best score, and 1se the strongest "
+        f"penalty within one standard error of it.{_describe_paths(subject, curve, len(rivals))}{cut}"
+    )
+
+
+def _describe_paths(subject: Subject, curve: Curve, rivals: int) -> str:
+    if not rivals:
+        return ""
+    is_grid = subject.strength_name == "l1"
+    winner = f"l2 {number(subject.summary.l2)}" if is_grid else f"l1_ratio {ratio(subject.summary.l1_ratio)}"
+    if subject.summary.k:
+        winner += f" and k {subject.summary.k}"
+    others = len(curve.lambdas) // len(subject.strengths) - 1
+    among = f"the best {rivals} of " if rivals < others else ""
+    return f" Blue is the winning path, with {winner}; grey is {among}the {counted(others, 'other')} tried."
+
+
+def draw_tradeoff(sheet: Sheet, subject: Subject) -> str:
+    details = subject.details
+    if details.validated_mse is None or details.variance is None:
+        raise NotFound(_NO_VALIDATION)
+    require_path(subject)
+    axis = StrengthAxis(subject)
+    total, variance = _finite(details.validated_mse), _finite(details.variance)
+    overshoots = variance > total
+    for values, colour, label in (
+        (total, INK, "Validation error"),
+        (np.where(overshoots, np.nan, total - variance), ORANGE, "Bias² + noise"),
+        (variance, GREEN, "Variance"),
+    ):
+        dashes = "--" if colour == ORANGE else "-"
+        marker = point_marker(len(values))
+        sheet.axes.plot(axis.path_places, values, dashes, color=colour, label=label, marker=marker, ms=4)
+    cut = _cut_off_blow_up(sheet, total, is_r2=False)
+    sheet.legend(3)
+    axis.draw(sheet, _error_label(subject, "mse"))
+    rough = " Where the estimated variance exceeds the whole error, no remainder is drawn."
+    return (
+        "A rough estimate from this one table. Variance is how much predictions would change with another "
+        "training set of this size; the rest of the error is squared bias and noise, which the data cannot "
+        f"tell apart.{rough if overshoots.any() else ''}{cut}"
+    )
+
+
+def _finite(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _error_label(subject: Subject, metric: str) -> str:
+    return _METRICS[metric] + (f" of {shortened(subject.fitted_target, 18)}" if subject.is_logged else "")
+
+
+def _cut_off_blow_up(sheet: Sheet, losses: Floats, *, is_r2: bool) -> str:
+    """Near lambda 0 an error can be so large that the rest of the curve would be a flat line."""
+    known = losses[~np.isnan(losses)]
+    note = " Points whose score is undefined are left out." if len(known) < len(losses) else ""
+    ceiling = _HEADROOM * known[0] if len(known) else 0
+    if not ceiling or known.max() <= ceiling:
+        return note
+    limits = np.array([-0.03, 1]) * ceiling
+    sheet.axes.set_ylim(*np.sort(1 - limits if is_r2 else limits))
+    return f"{note} The worst scores are off the scale."

@@ -1,0 +1,95 @@
+"""What a model's numbers come to, in plain words, and beside two yardsticks."""
+
+from dataclasses import dataclass
+
+from service.model.summary import Metrics
+from service.reports.subject import Subject
+from service.reports.wording import counted, number, shortened
+
+_ROWS = {"test": "Test rows", "cv": "Cross-validation", "train": "Training rows"}
+_DOUBTS = {
+    "possible_leak": "Suspiciously good: the columns may give the target away.",
+    "no_better_than_mean": "No clear gain over predicting the mean.",
+}
+_ALIKE = 0.01  # Errors within this share of each other are called the same.
+
+
+@dataclass
+class Comparison:
+    rows: str
+    model: Metrics
+    least_squares: Metrics | None
+    mean: Metrics | None
+
+    @property
+    def round_off(self) -> float:
+        """An error below this, as of least squares on a wide table, is an exact fit."""
+        return 1e-8 * self.mean.rmse if self.mean and self.mean.rmse else 0.0
+
+
+@dataclass
+class Verdict:
+    headline: str
+    is_doubtful: bool
+    explanation: str
+
+
+def comparisons(subject: Subject) -> list[Comparison]:
+    """On each set of rows that the job had, the most trustworthy first."""
+    details, found = subject.details, []
+    for rows, name in _ROWS.items():
+        if own := getattr(subject.summary.metrics, rows):
+            others = details.least_squares[rows], details.baseline[rows]
+            found.append(Comparison(name, own, *(Metrics(**other) if other else None for other in others)))
+    return found
+
+
+def verdict(subject: Subject) -> Verdict:
+    summary, best = subject.summary, comparisons(subject)[0]
+    if summary.metrics.test:
+        where = f"On the {counted(summary.rows.test, 'test row')}"
+    else:
+        where = "In cross-validation" if summary.metrics.cv else "On the rows it was fitted to"
+    against = [
+        f"{_relative(best.model.rmse, other.rmse)} {name}"
+        for name, other in (("predicting the mean", best.mean), ("least squares", best.least_squares))
+        if other and other.rmse and best.model.rmse is not None
+    ]
+    explanation = f"{where}, its typical error (RMSE) is {number(best.model.rmse)}"
+    explanation += f": {', and '.join(against)}." if against else "."
+    if summary.terms > 1:
+        explanation += f" It uses {summary.nonzero:,} of {summary.terms:,} terms."
+    if doubt := _doubt(subject, best):
+        return Verdict(doubt, True, explanation)
+    if best.model.r2 is None or best.model.r2 < 0.005:
+        return Verdict("The model predicts new rows better than the mean does.", False, explanation)
+    share = "over 99%" if best.model.r2 > 0.99 else f"{best.model.r2:.0%}"
+    headline = f"The model explains {share} of the variance of {shortened(summary.target, 60)} in held-out rows."
+    return Verdict(headline, False, explanation)
+
+
+def _doubt(subject: Subject, best: Comparison) -> str | None:
+    summary = subject.summary
+    if (subject.details.baseline["train"] or {}).get("r2") is None:
+        return "The target is constant, so there is nothing to learn."
+    if not summary.nonzero:
+        return "Every coefficient is 0: the model predicts the same value for every row."
+    codes = {warning.code for warning in summary.warnings}
+    if doubt := next((words for code, words in _DOUBTS.items() if code in codes), None):
+        return doubt
+    if not summary.metrics.cv and not summary.metrics.test:
+        return "Not validated: how well the model predicts new rows is unknown."
+    if best.model.rmse is None or (best.mean and best.mean.rmse is not None and best.model.rmse >= best.mean.rmse):
+        return _DOUBTS["no_better_than_mean"]
+    return None
+
+
+def _relative(error: float, yardstick: float) -> str:
+    share = error / yardstick
+    if abs(share - 1) < _ALIKE:
+        return "about the same as that of"
+    if share > 2:
+        return f"{number(share, 2)} times that of"
+    if share < _ALIKE:
+        return "over 99% below that of"
+    return f"{abs(share - 1):.0%} {'below' if share < 1 else 'above'} that of"
