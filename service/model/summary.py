@@ -81,7 +81,7 @@ class Summary(Schema):
     lambda_1se: float | None
     """The largest lambda whose score is within one standard error of the best."""
     rows: RowCounts
-    """What became of the table's rows."""
+    """How many rows were trained on, held out and dropped."""
     features: list[Feature]
     """The columns used."""
     terms: int

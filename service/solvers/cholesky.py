@@ -5,9 +5,9 @@ import numpy as np
 from service.schema import Floats
 from service.solvers.compiled import kernel
 
-# A dependent term gets this pivot. The next step then runs far along the null direction, until some
-# coefficient reaches 0 and leaves: the exchange that a singular lasso needs.
-SMALLEST_PIVOT = 1e-13
+# Added to the diagonal, so that a dependent term still has a pivot. The next step then runs far along
+# the null direction, until some coefficient reaches 0 and leaves: the exchange a singular lasso needs.
+_JITTER = 1e-12
 
 
 @kernel
@@ -55,7 +55,7 @@ def append(r: Floats, size: int, column: Floats, diagonal: float) -> None:
     _forward(r, size, column)
     for i in range(size):
         r[i, size] = column[i]
-    r[size, size] = np.sqrt(max(diagonal - dot(column[:size], column[:size]), SMALLEST_PIVOT))
+    r[size, size] = np.sqrt(max(diagonal + _JITTER - dot(column[:size], column[:size]), _JITTER))
 
 
 @kernel

@@ -7,7 +7,7 @@ optimality condition: a piecewise linear system only as large as the number of r
 import numpy as np
 
 from service.schema import Floats
-from service.solvers.active_set import ROUNDOFF
+from service.solvers.active_set import allowance
 from service.solvers.problem import NotOptimal, Penalty, Rows
 
 # Terms with less ridge than this are tied to their last value instead, which converges to the same.
@@ -28,10 +28,10 @@ def solve_point(loss: Rows, l1: float, l2: float, penalty: Penalty, start: Float
 
     residual = y - start @ x
     pull = x @ residual
-    for _ in range(500):
+    for attempt in range(1000):
         coef = coefs(pull)
         mismatch = residual - y + coef @ x
-        limit = tolerance + ROUNDOFF * np.abs(coef).sum()
+        limit = allowance(tolerance, attempt, coef)
         if np.linalg.norm(mismatch) <= limit:
             if np.abs(tie * (coef - anchor)).max() <= limit:
                 return coef

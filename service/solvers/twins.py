@@ -7,6 +7,8 @@ import numpy as np
 from service.schema import Floats, Ints
 from service.solvers.problem import Loss, Penalty
 
+_ROUNDOFF = 1e-10
+
 
 @dataclass
 class Twins:
@@ -31,18 +33,23 @@ def find_twins(loss: Loss, penalty: Penalty) -> Twins | None:
     # Twins have the same product with the target, so only neighbours in that order need comparing.
     strength = np.abs(loss.cross)
     order = strength.argsort()
-    close = np.diff(strength[order]) <= 1e-9 * strength.max()
+    ranked = strength[order]
+    close = ranked[1:] - ranked[:-1] <= _ROUNDOFF * ranked[-1]
     if not close.any():
         return None
     leader, signs = np.arange(len(order)), np.ones(len(order))
-    edges = np.flatnonzero(np.diff(close, prepend=False, append=False))
-    for start, stop in edges.reshape(-1, 2):
+    for start, stop in np.flatnonzero(np.diff(close, prepend=False, append=False)).reshape(-1, 2):
         waiting = np.sort(order[start : stop + 1])
         while len(waiting) > 1:
             first, others = waiting[0], waiting[1:]
-            products = loss.subset(waiting).products(np.zeros(1, np.int64))[0, 1:]
-            alike = (np.abs(products) > 1 - 1e-11) & _same_penalty(penalty, first, others, products > 0)
-            leader[others[alike]], signs[others[alike]] = first, np.sign(products[alike])
+            products = loss.products(waiting[:1])[0]
+            alike = np.abs(products[others]) > 1 - _ROUNDOFF
+            if alike.any():
+                twins, turned = others[alike], np.sign(products[others[alike]])
+                # Near twins have a product of 1 too, to this precision. Their other products tell.
+                same = np.abs(loss.products(twins) - turned[:, None] * products).max(axis=1) <= _ROUNDOFF
+                alike[alike] = same = same & _same_penalty(penalty, first, twins, turned > 0)
+                leader[twins[same]], signs[twins[same]] = first, turned[same]
             waiting = others[~alike]
     leaders, leader_of = np.unique(leader, return_inverse=True)
     return Twins(leaders, leader_of, signs) if len(leaders) < len(leader) else None

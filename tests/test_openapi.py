@@ -1,0 +1,60 @@
+"""The OpenAPI document is current, complete and true."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.harness import ROOT, SHRINKAGE, Service, ok
+
+DOCUMENT = json.loads((ROOT / "openapi" / "openapi.json").read_text())
+
+
+def operations():
+    return [(method, path, own) for path, methods in DOCUMENT["paths"].items() for method, own in methods.items()]
+
+
+def test_the_committed_document_is_current(api):
+    assert api.read("/openapi.json") == DOCUMENT, "Run `make openapi`."
+
+
+def test_everything_is_described():
+    schemas = DOCUMENT["components"]["schemas"]
+    described = {
+        f"{name}.{field}": own for name in schemas for field, own in schemas[name].get("properties", {}).items()
+    }
+    for method, path, operation in operations():
+        described[f"{method} {path}"] = operation
+        described |= {f"{path} {parameter['name']}": parameter for parameter in operation.get("parameters", [])}
+    assert [name for name, part in described.items() if not part.get("description")] == []
+
+
+def test_every_example_succeeds(api):
+    bodies = [(method, path, own) for method, path, own in operations() if "requestBody" in own]
+    assert len(bodies) == 5
+    for method, path, operation in bodies:
+        for example in operation["requestBody"]["content"]["application/json"]["examples"].values():
+            url = path.format(model_id="example", name="live") + "?wait=60" * (path == "/jobs")
+            assert ok(api.request(method, url, json=example["value"]), 200, 201).get("error") is None
+
+
+@pytest.fixture
+def disposable(tmp_path):
+    with Service(tmp_path / "data") as service:
+        job = DOCUMENT["paths"]["/jobs"]["post"]["requestBody"]["content"]["application/json"]["examples"]["Defaults"]
+        service.api.train(**job["value"])
+        yield service
+
+
+def test_generated_requests_find_no_server_error_and_no_reply_outside_the_schema(disposable, tmp_path):
+    # Half of the requests name a model that exists, so that they get past the 404.
+    (tmp_path / "schemathesis.toml").write_text(
+        '[dictionaries.models]\nvalues = ["example"]\n'
+        '[parameters]\n"path.model_id" = { dictionary = "models", probability = 0.7 }\n'
+    )
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    command = [SHRINKAGE.with_name("schemathesis"), "run", f"{disposable.url}/openapi.json", "--checks", checks]
+    options = ["--max-examples", "15", "--seed", "1", "--phases", "examples,coverage,fuzzing", "--no-color"]
+    result = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True, timeout=400)
+    assert result.returncode == 0, result.stdout[-6000:] + result.stderr
+    assert '"route": "/models/{model_id}/path", "status": 200' in disposable.log()

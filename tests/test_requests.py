@@ -1,0 +1,114 @@
+"""What the API refuses, and how: before the 202, as problem+json, naming the cause."""
+
+import pandas as pd
+import pytest
+
+from tests.harness import HOUSES, ok, refusal
+
+TABLE = {
+    "x": [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12],
+    "signed": [-1, 1] * 6,
+    "size": ["s", "m", "l"] * 4,
+    "gappy": [1, None, 2] * 4,
+    "y": [2, 4, 5, 9, 10, 11, 15, 16, 17, 21, 22, 0],
+}
+
+REFUSED = [
+    ({"l1ratio": 1}, "Did you mean 'l1_ratios'"),
+    ({"alpha": 1}, "penalty.lambdas"),
+    ({"penalty": {"alphas": [1]}}, "penalty.lambdas"),
+    ({"normalize": True}, "standardize"),
+    ({"cv": {"fold": 3}}, "`cv.fold`: unknown key"),
+    ({"target": "why"}, "`target` names 'why'"),
+    ({"target": "size"}, "Row 0 of column 'size'"),
+    ({"exclude": ["sized"]}, "Did you mean 'size'"),
+    ({"features": ["y"]}, "is the `target`"),
+    ({"exclude": ["x", "signed", "size", "gappy"]}, "No column is left"),
+    ({"dataset_id": "ds_1"}, "exactly one table"),
+    ({"penalty": {"lambdas": [-1]}}, "`penalty.lambdas.0`"),
+    ({"penalty": {"lambdas": [1] * 1001}}, "at most 1000"),
+    ({"penalty": {"type": "ridge", "l1_ratios": [0.5]}}, "elastic_net"),
+    ({"penalty": {"lambdas": [1], "l2": [1]}}, "either"),
+    ({"penalty": {"type": "lasso", "l2": [1]}}, "lasso only `l1`"),
+    ({"penalty": {"bounds": {"x": [1, 2]}}}, "must allow 0"),
+    ({"penalty": {"factors": {"x": 2}}, "exclude": ["x"]}, "not among the features"),
+    ({"cv": None}, "one value in `penalty.lambdas`"),
+    ({"cv": {"folds": 13}}, "13 folds need at least 13 training rows"),
+    ({"cv": {"folds": 1001}}, "`cv.folds`"),
+    ({"cv": {"folds": 10}, "test": {"fraction": 0.5}}, "there are 6"),
+    ({"cv": {"folds": 4, "group_column": "size"}}, "4 groups"),
+    ({"cv": {"group_column": "gappy"}}, "Row 1 has no value in 'gappy'"),
+    ({"cv": {"time_column": "size"}}, "numbers or dates"),
+    ({"cv": {"folds": 2, "fold_column": "size"}}, "has 3 values"),
+    ({"cv": {"group_column": "size", "time_column": "x"}}, "only one of"),
+    ({"weight_column": "signed"}, "Row 0 of column 'signed'"),
+    ({"weight_column": "gappy"}, "Row 1 of column 'gappy'"),
+    ({"target_transform": "log"}, "Row 11 of column 'y'"),
+    ({"encoders": {"size": {"ordinal": ["s", "m"]}}}, "Row 2 of column 'size' holds 'l'"),
+    ({"select_k_best": {"k": 1, "score": "chi2"}}, "'signed' can be"),
+    ({"select_k_best": {"k": 1}, "penalty": {"type": "ridge"}, "cv": {"folds": "loo"}}, "would leak"),
+    ({"name": "no spaces"}, "`name`"),
+]
+
+
+@pytest.mark.parametrize(("config", "cause"), REFUSED, ids=[cause for _, cause in REFUSED])
+def test_a_faulty_job_is_refused_and_leaves_nothing(api, config, cause):
+    before = api.read("/jobs", limit=1), api.read("/datasets", limit=1)
+    assert cause in refusal(api.submit(TABLE, **{"target": "y"} | config))
+    assert (api.read("/jobs", limit=1), api.read("/datasets", limit=1)) == before
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        ({"select_k_best": {"k": 2, "score": "f_classif"}}, "a target of a few values"),
+        ({"cv": {"folds": "loo"}}, "up to 1,000"),
+    ],
+)
+def test_options_that_do_not_suit_the_table_are_refused(api, config, cause):
+    dataset = api.upload(pd.concat([pd.read_csv(HOUSES)] * 4))
+    assert cause in refusal(api.submit(dataset_id=dataset["id"], target="price", **config))
+
+
+def test_a_constant_fold_under_r2_fails_the_job_with_the_cause(api):
+    table = {"x": list(range(8)), "y": [1, 1, 1, 1, 2, 5, 3, 4]}
+    job = ok(api.submit(table, wait=60, target="y", cv={"folds": 2, "shuffle": False, "metric": "r2"}))
+    assert (job["status"], job["attempts"]) == ("failed", 1)
+    assert "R² is undefined" in job["error"]
+
+
+@pytest.mark.parametrize("number", ["NaN", "1e999", "-Infinity"])
+def test_numbers_that_are_not_finite_are_refused(api, number):
+    body = f'{{"target": "y", "data": {{"x": [1, 2], "y": [1, 2]}}, "penalty": {{"lambdas": [{number}]}}}}'
+    assert "`penalty.lambdas.0`" in refusal(api.post("/jobs", content=body))
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status"),
+    [
+        ("GET", "/nowhere", 404),
+        ("GET", "/jobs/job_1", 404),
+        ("GET", "/datasets/%00", 404),
+        ("POST", "/models/nobody/predict", 404),
+        ("PATCH", "/models", 405),
+        ("GET", "/models?limit=0", 422),
+        ("GET", "/jobs?state=queued", 422),
+        ("POST", "/jobs", 422),
+    ],
+)
+def test_every_error_is_a_problem(api, method, path, status):
+    assert refusal(api.request(method, path), status)
+
+
+def test_lists_are_paged_newest_first(api):
+    made = [api.upload({"x": [number]})["id"] for number in range(5)]
+    first = api.read("/datasets", limit=2)
+    second = api.read("/datasets", limit=3, cursor=first["next"])
+    assert [item["id"] for item in first["items"] + second["items"]] == made[::-1]
+
+
+def test_a_models_config_trains_the_same_model_again(api):
+    model = api.train(HOUSES, target="PRICE", test={})
+    assert model["config"]["cv"]["folds"] == 10
+    again = api.train(**model["config"])
+    assert api.coefficients(again) == pytest.approx(api.coefficients(model), rel=1e-8)
