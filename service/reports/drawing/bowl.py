@@ -68,25 +68,30 @@ def draw_surface(sheet: Sheet, subject: Subject) -> str:
     picture = subject.contour
     xs, ys, rss = _grid(picture)
     sheet.height = _HEIGHT
-    axes: Any = sheet.figure.add_axes((0.03, 0.05, 0.85, 0.86), projection="3d", computed_zorder=False)
-    # Seen along the valley, so that neither of its walls hides the bottom.
-    axes.view_init(elev=35, azim=-55 if picture.correlation >= 0 else 35)
+    axes: Any = sheet.figure.add_axes((0.08, 0.05, 0.84, 0.86), projection="3d", computed_zorder=False)
+    axes.view_init(elev=32, azim=_viewpoint(picture))
     axes.set_box_aspect((4, 4, 2.6))
     facets = {"rcount": _FACETS, "ccount": _FACETS, "edgecolor": f"{BLUE}55", "linewidth": 0.3}
     coarse = slice(None, None, (len(xs) - 1) // _FACETS)
     axes.plot_surface(*np.meshgrid(xs[coarse], ys[coarse]), rss[coarse, coarse], cmap=_HEIGHTS, **facets)
     axes.plot(*_draped(picture), color=GREEN, zorder=4)
     _mark_points(sheet, picture, in_space=True)
-    for axis, name in ((axes.xaxis, _name(picture.x, 22)), (axes.yaxis, _name(picture.y, 22)), (axes.zaxis, "RSS")):
+    axes.set_xlabel(_name(picture.x, 22), labelpad=1)
+    axes.set_ylabel(_name(picture.y, 22), labelpad=1)
+    for axis in (axes.xaxis, axes.yaxis, axes.zaxis):
         number_ticks(axis, 5)
         axis.set_ticks(_inner_ticks(axis))
         axis.set_pane_color("white")
-        axis.set_label_text(name)
-        axis.labelpad = 5 if axis is axes.zaxis else 1
     axes.tick_params(labelsize=8.5, pad=0, color=FAINT, labelcolor=MUTED)
     axes.tick_params("z", pad=3)
     sheet.legend(2)
-    return "The same RSS as a height. Green is the region's edge laid on it, and the solution is lowest there."
+    return "The height is the same RSS. Green is the region's edge, laid on the surface."
+
+
+def _viewpoint(picture: Contour) -> float:
+    """The azimuth with the lowest corner in front, so that no wall of the bowl hides its bottom."""
+    rss = picture.rss
+    return min((rss[0][-1], -55), (rss[0][0], -125), (rss[-1][-1], 55), (rss[-1][0], 125))[1]
 
 
 def _inner_ticks(axis: Any) -> Floats:

@@ -143,7 +143,7 @@ class Sheet:
             shift, width, height = (width - side) / 2, side, side
         left += shift
         if isinstance(axes.xaxis.get_major_formatter(), TickLabels):
-            number_ticks(axes.xaxis, int(np.clip(width // (x_width + 10), 2, 7)))
+            number_ticks(axes.xaxis, int(np.clip(width // (1.5 * x_width + 2), 1, 7)))
         axes.set_position((left / WIDTH, bottom / self.height, width / WIDTH, height / self.height))
         reach = min(LETTER * text_width(x_label), WIDTH) / 2
         self._write(np.clip(left + width / 2, reach, WIDTH - reach), 6, x_label, ha="center")

@@ -37,7 +37,7 @@ def draw_curve(sheet: Sheet, subject: Subject) -> str:
     dots: dict[str, Any] = {"marker": point_marker(length), "markersize": 4}
     axes.plot(places, mean, color=BLUE, label="Validation ± 1 se", zorder=3, **dots)
     bars = slice(None, None, -(-length // _ERROR_BARS))
-    axes.vlines(places[bars], (mean - error)[bars], (mean + error)[bars], BLUE, linewidth=0.8, alpha=0.6)
+    axes.vlines(places[bars], (mean - error)[bars], (mean + error)[bars], BLUE, linewidth=1, alpha=0.7, zorder=3)
     axes.plot(places, train[chosen], color=ORANGE, linestyle="--", label="Training", **dots)
     for rival in rivals:
         label = "Other paths" if rival == rivals[0] else None
