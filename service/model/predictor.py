@@ -39,7 +39,7 @@ class Flagged:
         return [
             Notice(
                 code=code,
-                message=f"{count:,} {'row has' if count == 1 else 'rows have'} {_MESSAGES[code].format(quoted(column))}.",
+                message=f"{count:,} row{' has' if count == 1 else 's have'} {_MESSAGES[code].format(quoted(column))}.",
                 column=column,
                 rows=rows,
             )

@@ -11,10 +11,10 @@ import numpy as np
 from service.schema import Floats, Ints
 from service.solvers import cholesky
 from service.solvers.cholesky import dot
-from service.solvers.compiled import kernel
+from service.solvers.compiled import allocating_kernel, kernel
 from service.solvers.problem import Penalty
 
-ROUNDOFF = 2e-15  # Of a gradient entry, per unit of sum|b|.
+_ROUNDOFF = 2e-15  # Of a gradient entry, per unit of sum|b|.
 _MOST_EASING = 5e3
 _INEXACT = 1e-4  # The set may still change, so a step need only cut the residual by this much.
 
@@ -22,27 +22,30 @@ _INEXACT = 1e-4  # The set may still change, so a step need only cut the residua
 @kernel
 def allowance(tolerance: float, attempt: int, coef: Floats) -> float:
     """The violation to stop at. Where terms are nearly dependent the last digits never come, so it eases."""
-    return tolerance * min(1 + (attempt / 40) ** 6, _MOST_EASING) + ROUNDOFF * np.abs(coef).sum()
+    size = 0.0
+    for value in coef:
+        size += abs(value)
+    return tolerance * min(1 + (attempt / 40) ** 6, _MOST_EASING) + _ROUNDOFF * size
 
 
-@kernel
+@allocating_kernel
 def follow_path(
     gram: Floats, cross: Floats, l1s: Floats, l2s: Floats, penalty: Penalty, start: Floats, tolerance: float
 ) -> tuple[Floats, bool]:
     """The coefficients at each (l1, l2), and whether all met the optimality conditions."""
     terms = len(cross)
     path = np.zeros((len(l1s), terms))
-    coef, sign = start.copy(), np.sign(start)
+    coef, sign = start.copy(), np.empty(terms)
     factor = np.empty((terms, terms | 1))  # An odd stride avoids cache conflicts.
     work = np.empty((6, terms))
     active, is_active = np.empty(terms, np.int64), np.zeros(terms, np.bool_)
-    gradient, gains = np.empty(terms), np.empty(terms)
+    gradient, gains, found = np.empty(terms), np.empty(terms), np.empty(terms, np.int64)
     size = 0
     for j in range(terms):
         if coef[j] != 0 and penalty.lower[j] < coef[j] < penalty.upper[j]:
-            active[size], is_active[j] = j, True
+            active[size], is_active[j], sign[j] = j, True, np.sign(coef[j])
             size += 1
-    _update_gradient(gram, cross, coef, gradient)
+    _update_gradient(gram, cross, coef, gradient, found)
     factored_l2, debt = 0.0, np.inf
 
     for point in range(len(l1s)):
@@ -60,10 +63,10 @@ def follow_path(
                     _append(factor, i, active, gram, l2 * penalty.l2_weights[active[i]], work[1])
             # At a new point, let the active terms move first: on correlated terms most gains then vanish.
             if attempt > 0 or worst <= limit:
-                entering = _entering(gradient, coef, is_active, l1, l2, penalty, limit, sign, gains)
-                if worst <= limit and len(entering) == 0:
+                entering = _entering(gradient, coef, is_active, l1, l2, penalty, limit, sign, gains, found)
+                if worst <= limit and entering == 0:
                     break
-                for j in entering[: 8 + size // 4]:
+                for j in found[: min(entering, 8 + size // 4)]:
                     active[size], is_active[j], residual[size] = j, True, gains[j]
                     _append(factor, size, active, gram, factored_l2 * penalty.l2_weights[j], work[1])
                     size += 1
@@ -73,10 +76,11 @@ def follow_path(
                 size = _advance(factor, size, active, is_active, coef, sign, l1, penalty, work)
                 if size == before:
                     break
-            _update_gradient(gram, cross, coef, gradient)
+            _update_gradient(gram, cross, coef, gradient, found)
         else:
             return path, False
-        path[point] = coef
+        for j in range(terms):
+            path[point, j] = coef[j]
     return path, True
 
 
@@ -89,12 +93,15 @@ def _append(factor: Floats, size: int, active: Ints, gram: Floats, ridge: float,
 
 
 @kernel
-def _update_gradient(gram: Floats, cross: Floats, coef: Floats, gradient: Floats) -> None:
+def _update_gradient(gram: Floats, cross: Floats, coef: Floats, gradient: Floats, used: Ints) -> None:
     """From scratch, so that no error builds up and the stopping rule is a true check."""
-    gradient[:] = cross
-    used = np.flatnonzero(coef)
-    last = len(used) - 1
-    for i in range(0, len(used), 4):
+    last = -1
+    for j in range(len(coef)):
+        gradient[j] = cross[j]
+        if coef[j] != 0:
+            last += 1
+            used[last] = j
+    for i in range(0, last + 1, 4):
         a, b, c, d = used[i], used[min(i + 1, last)], used[min(i + 2, last)], used[min(i + 3, last)]
         weights = (coef[a], coef[b] * (b != a), coef[c] * (c != b), coef[d] * (d != c))
         cholesky.subtract_rows(gradient, (gram[a], gram[b], gram[c], gram[d]), weights)
@@ -111,9 +118,9 @@ def _entering(
     limit: float,
     sign: Floats,
     gains: Floats,
-) -> Ints:
-    """The resting terms that would gain by moving, best first. Sets their `sign` and signed `gains`."""
-    found = np.empty(len(coef), np.int64)
+    found: Ints,
+) -> int:
+    """Count the resting terms that would gain by moving. Lists them in `found`, best first, with `sign` and `gains`."""
     count = 0
     for j in range(len(coef)):
         if is_active[j]:
@@ -131,7 +138,7 @@ def _entering(
                 place -= 1
             found[place] = j
             count += 1
-    return found[:count]
+    return count
 
 
 @kernel

@@ -1,5 +1,15 @@
-"""How kernels are compiled: cached on disk, free of the GIL, and allowed to vectorize sums."""
+"""How kernels are compiled: cached on disk, free of the GIL, and allowed to vectorize sums.
+
+numba's cache notices changes only to a kernel's own file. After editing one that others call, delete
+the `.nbi` files under `__pycache__`.
+"""
+
+from typing import Any
 
 from numba import njit
 
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+allocating_kernel = njit(**_OPTIONS)
+# Without the runtime, a slice costs no reference counting, which would dominate on short rows.
+kernel = njit(**_OPTIONS, _nrt=False)

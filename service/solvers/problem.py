@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from service.schema import Floats, Ints
+from service.solvers.compiled import kernel
 
 # Stands in for lambda 0 where least squares is only a yardstick: it tames singular designs.
 NEGLIGIBLE_RIDGE = 1e-9
@@ -54,7 +55,7 @@ class Gram:
 
     def gradient(self, terms: Ints, coefs: Floats) -> Floats:
         """X'(y - Xb), where b is 0 outside `terms`."""
-        return self.cross - coefs @ self.matrix[terms]
+        return self.cross - coefs @ _rows(self.matrix, terms)
 
     def least_squares(self) -> Floats:
         return _solve_with_ridge(self.matrix.copy(), self.cross)
@@ -70,7 +71,7 @@ class Rows:
         return self.x @ self.y
 
     @cached_property
-    def kernel(self) -> Floats:
+    def row_products(self) -> Floats:
         return self.x.T @ self.x
 
     @cached_property
@@ -91,15 +92,20 @@ class Rows:
         return self.x[terms] @ self.x.T
 
     def gradient(self, terms: Ints, coefs: Floats) -> Floats:
-        return (self.y - coefs @ self.x[terms]) @ self.x.T
+        return (self.y - coefs @ _rows(self.x, terms)) @ self.x.T
 
     def least_squares(self) -> Floats:
         if not self.is_wide:
             return self._gram.least_squares()
-        return self.x @ _solve_with_ridge(self.kernel.copy(), self.y)
+        return self.x @ _solve_with_ridge(self.row_products.copy(), self.y)
 
 
 Loss = Gram | Rows
+
+
+def _rows(matrix: Floats, terms: Ints) -> Floats:
+    """`terms` are in order, so all of them need no copy."""
+    return matrix if len(terms) == len(matrix) else matrix[terms]
 
 
 def _solve_with_ridge(matrix: Floats, right: Floats) -> Floats:
@@ -107,11 +113,16 @@ def _solve_with_ridge(matrix: Floats, right: Floats) -> Floats:
     return np.linalg.solve(matrix, right)
 
 
-def violations(gradient: Floats, coefs: Floats, l1: Floats, l2: Floats, penalty: Penalty) -> Floats:
-    """For each point, the most that any one coefficient could gain by moving: 0 at the optimum."""
-    pull = gradient - np.outer(l2, penalty.l2_weights) * coefs
-    threshold = np.outer(l1, penalty.l1_weights)
-    up = (pull - np.where(coefs < 0, -threshold, threshold)) * (coefs < penalty.upper)
-    down = (-pull - np.where(coefs > 0, -threshold, threshold)) * (coefs > penalty.lower)
-    worst = np.maximum(up, down).max(axis=1, initial=0.0)
-    return np.where(((coefs < penalty.lower) | (coefs > penalty.upper)).any(axis=1), np.inf, worst)
+@kernel
+def violation(gradient: Floats, coef: Floats, l1: float, l2: float, penalty: Penalty) -> float:
+    """The most that any one coefficient could gain by moving: 0 at the optimum."""
+    worst = 0.0
+    for j in range(len(coef)):
+        if not penalty.lower[j] <= coef[j] <= penalty.upper[j]:
+            return np.inf
+        pull, threshold = gradient[j] - l2 * penalty.l2_weights[j] * coef[j], l1 * penalty.l1_weights[j]
+        if coef[j] < penalty.upper[j]:
+            worst = max(worst, pull + (threshold if coef[j] < 0 else -threshold))
+        if coef[j] > penalty.lower[j]:
+            worst = max(worst, -pull + (threshold if coef[j] > 0 else -threshold))
+    return worst

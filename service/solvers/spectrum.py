@@ -63,7 +63,7 @@ def _decompose_plain(loss: Loss, weakest_l2: float, redundant: int, size: float 
         kept = singular > _NULL_SINGULAR_VALUE * max(singular[0], size**0.5)
         return Spectrum((directions[:, kept] / singular[kept]).T, singular[kept] ** 2, fitted[kept] @ loss.y)
     if isinstance(loss, Rows) and loss.is_wide:
-        values, vectors = _eigen(loss.kernel, 0, size)
+        values, vectors = _eigen(loss.row_products, 0, size)
         return Spectrum((vectors / values).T @ loss.x.T, values, loss.y @ vectors)
     values, vectors = _eigen(loss.as_gram().matrix, redundant, size)
     weakest = values[0] if len(values) and len(values) + redundant == len(loss.cross) else 0.0

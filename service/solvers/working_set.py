@@ -5,7 +5,7 @@ import numpy as np
 from service.schema import Floats, Ints
 from service.solvers import dual
 from service.solvers.active_set import follow_path
-from service.solvers.problem import Gram, NotOptimal, Penalty, Rows
+from service.solvers.problem import Gram, NotOptimal, Penalty, Rows, violation
 
 _POINTS_A_ROUND = 10
 _SPARE_TERMS = 100
@@ -21,6 +21,7 @@ def follow_gram(gram: Gram, l1: Floats, l2: Floats, penalty: Penalty, start: Flo
 def follow_wide(loss: Rows, l1: Floats, l2: Floats, penalty: Penalty, tolerance: float) -> Floats:
     path = np.zeros((len(l1), len(loss.cross)))
     coef, gradient = np.zeros(len(loss.cross)), loss.cross
+    resting = np.zeros(len(coef))
     working: Ints = np.empty(0, np.int64)
     done = 0
     while done < len(l1):
@@ -34,27 +35,25 @@ def follow_wide(loss: Rows, l1: Floats, l2: Floats, penalty: Penalty, tolerance:
         gram = loss.subset(working).as_gram()
         coefs = follow_gram(gram, l1[points], l2[points], penalty.subset(working), coef[working], tolerance)
         gradients = loss.gradient(working, coefs)
+        last_gradient = gradients[-1].copy()
         gradients[:, working] = 0
-        missed = (_urge(gradients, penalty) > np.outer(l1[points], penalty.l1_weights) + tolerance).any(axis=1)
-        accepted = int(missed.argmax()) if missed.any() else len(missed)
+        # The other terms are all at 0, so they can be judged as if every term were.
+        checks = zip(gradients, l1[points], strict=True)
+        passed = [violation(own, resting, strength, 0.0, penalty) <= tolerance for own, strength in checks]
+        accepted = [*passed, False].index(False)
         path[done : done + accepted, working] = coefs[:accepted]
         done += accepted
-        # The last point shows best which terms come next. Terms are let go only after progress.
         coef[working] = coefs[min(accepted, len(coefs) - 1)]
-        gradient = gradients[-1] if accepted else gradients[0]
-        if accepted == len(missed):
-            gradient = loss.gradient(working, coefs[-1])
+        # The last point shows best which terms come next. Terms are let go only after a clean round.
+        gradient = last_gradient if accepted else gradients[0]
+        if all(passed):
             working = working[:0]
     return path
 
 
-def _urge(gradient: Floats, penalty: Penalty) -> Floats:
-    """How hard each term at 0 is pulled in a direction that its bounds allow."""
-    return np.maximum(gradient * (penalty.upper > 0), -gradient * (penalty.lower < 0))
-
-
 def _widen(kept: Ints, gradient: Floats, penalty: Penalty) -> Ints:
-    priority = _urge(gradient, penalty) / np.maximum(penalty.l1_weights, 1e-150)
+    pull = np.maximum(gradient * (penalty.upper > 0), -gradient * (penalty.lower < 0))
+    priority = pull / np.maximum(penalty.l1_weights, 1e-150)
     priority[kept] = np.inf
     count = min(len(priority), len(kept) + _SPARE_TERMS + len(kept) // 2)
     return np.sort(np.argpartition(priority, -count)[-count:])

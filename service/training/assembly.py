@@ -6,8 +6,9 @@ from service.model.details import STRONGEST_TERMS, Details, Surface
 from service.model.model import Curve, Lookup, Model, Path, Terms
 from service.model.summary import Feature, Metrics, ModelMetrics, RowCounts, Summary
 from service.schema import Notice
-from service.training.assessment import LEAST_SQUARES, MEAN, MODEL, Assessment
+from service.training.assessment import Assessment
 from service.training.design import Design
+from service.training.own_units import LEAST_SQUARES, MEAN, MODEL
 from service.training.search import Search
 from service.training.validation import part_losses
 
@@ -115,13 +116,14 @@ def _curve(search: Search) -> Curve | None:
 def build_details(search: Search, assessment: Assessment) -> Details:
     plain = search.final.least_squares
     standardized = plain.coefs[0] * search.problem.scales[plain.terms]
-    validated_mse = assessment.validated_mse
+    validated = assessment.validated
+    validated_mse = validated.mse if validated else None
     cv = search.problem.design.plan.config.cv
     if search.validation and cv and cv.metric == "mse":  # Then it is known from all rows, not a sample.
         validated_mse = search.validation.losses[search.points]
     return Details(
-        residuals=assessment.residuals,
-        residual_count=assessment.residual_count,
+        residuals=validated.residuals if validated else None,
+        residual_count=validated.residual_count if validated else 0,
         validated_mse=validated_mse,
         variance=search.validation.variance(search.winner) if search.validation else None,
         least_squares=_as_data(assessment.metrics[LEAST_SQUARES]),
@@ -144,10 +146,11 @@ def _surface(search: Search) -> Surface:
     at_chosen, anywhere = np.zeros((2, len(selection.terms)))
     at_chosen[used], anywhere[used] = np.abs(coefs[search.chosen]), np.abs(coefs).max(axis=0)
     strongest = np.lexsort((np.abs(selection.loss.cross), anywhere, at_chosen))[::-1][:STRONGEST_TERMS]
+    products = selection.loss.products(strongest)
     return Surface(
         selection.terms[strongest],
-        selection.loss.subset(strongest).as_gram().matrix,
-        selection.loss.subset(strongest).cross - coefs @ selection.loss.products(strongest)[:, used].T,
+        products[:, strongest],
+        selection.loss.cross[strongest] - coefs @ products.take(used, axis=1).T,
         part_losses(search.summary, search.totals, {None: [fit]}, "mse")[0],
         *selection.penalty.subset(strongest),
     )

@@ -5,8 +5,9 @@ column with gaps, a constant 1, and each encoded column once per split. Then com
 Nothing here depends on a fold: each split's terms are a linear map of z.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -46,6 +47,14 @@ class Piece:
     def sample(self, rows: Ints) -> "Piece":
         dense, slots = self.dense.take(rows, axis=1), self.slots.take(rows, axis=1)
         return Piece(self.part, self.rows[rows], dense, slots, self.weights[rows])
+
+    @classmethod
+    def joined(cls, pieces: list["Piece"]) -> "Piece":
+        """Of pieces of one part."""
+        if len(pieces) == 1:
+            return pieces[0]
+        arrays = zip(*((piece.rows, piece.dense, piece.slots, piece.weights) for piece in pieces), strict=True)
+        return cls(pieces[0].part, *(np.concatenate(own, axis=-1) for own in arrays))
 
 
 @dataclass
@@ -157,19 +166,24 @@ class Design:
 
     def sweep(self, visit: Callable[[Piece], Result], parts: Sequence[int], operations_a_row: float) -> list[Result]:
         """Visit the rows of these parts. Parts run in parallel, and each one's pieces in order."""
-        results: list[Result] = []
-        for block in self.rows.blocks():
-            part_of_row = self.partition.part[block.span]
+        operations_a_row += 4 * self.dense_size
+        return [
+            result for block in self.rows.blocks() for result in self._visit(block, visit, parts, operations_a_row)
+        ]
 
-            def visit_part(part: int, block: Block = block, part_of_row: Ints = part_of_row) -> list[Result]:
-                rows = np.flatnonzero(part_of_row == part)
-                starts = range(0, len(rows), _PIECE_ROWS)
-                return [visit(self._piece(block, part, rows[start : start + _PIECE_ROWS])) for start in starts]
+    def _visit(
+        self, block: Block, visit: Callable[[Piece], Result], parts: Sequence[int], operations_a_row: float
+    ) -> Iterator[Result]:
+        part_of_row = self.partition.part[block.span]
+        order, ends = np.empty(len(part_of_row), np.int64), np.zeros(len(self.partition.sizes) + 2, np.int64)
+        row_kernels.group_by_part(part_of_row, order, ends)
 
-            operations = (operations_a_row + 4 * self.dense_size) * len(part_of_row) / max(len(parts), 1)
-            for visited in spread(visit_part, parts, operations):
-                results += visited
-        return results
+        def visit_part(part: int) -> list[Result]:
+            rows = order[ends[part] : ends[part + 1]]
+            starts = range(0, len(rows), _PIECE_ROWS)
+            return [visit(self._piece(block, part, rows[start : start + _PIECE_ROWS])) for start in starts]
+
+        return chain.from_iterable(spread(visit_part, parts, operations_a_row * len(order) / len(parts)))
 
     def _piece(self, block: Block, part: int, rows: Ints) -> Piece:
         dense = np.empty((self.dense_size, len(rows)))

@@ -62,12 +62,11 @@ class ClosedForm:
         freedom[freedom < _NO_FREEDOM] = np.nan
         return np.divide(errors, freedom, out=errors)
 
-    def residuals(self, candidate: int, points: slice) -> Callable[[Piece], Floats | None]:
-        return lambda piece: self._held_out(piece, self._l2[points]) if piece.part == 0 else None
+    def path_errors(self, candidate: int) -> Callable[[Piece], Floats]:
+        return lambda piece: self._held_out(piece, self._l2)
 
-    def yardsticks(self, candidate: int, point: int) -> Callable[[Piece], Floats | None]:
-        l2 = np.array([self._l2[point], NEGLIGIBLE_RIDGE])
-        return lambda piece: self._held_out(piece, l2) if piece.part == 0 else None
+    def yardsticks(self, candidate: int, point: int) -> Callable[[Piece], Floats]:
+        return lambda piece: self._held_out(piece, np.array([self._l2[point], NEGLIGIBLE_RIDGE]))
 
     def folds_nonzero(self, candidate: int) -> Ints:
         return self._nonzero * self.folds

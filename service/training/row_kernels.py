@@ -4,7 +4,19 @@ import numpy as np
 
 from service.schema import Floats, Ints
 from service.solvers.cholesky import dot
-from service.solvers.compiled import kernel
+from service.solvers.compiled import allocating_kernel, kernel
+
+
+@kernel
+def group_by_part(part_of_row: Ints, order: Ints, ends: Ints) -> None:
+    """A counting sort. Part p's rows end up in order[ends[p] : ends[p + 1]]; `ends` starts as zeros."""
+    for part in part_of_row:
+        ends[part + 2] += 1
+    for part in range(1, len(ends)):
+        ends[part] += ends[part - 1]
+    for row, part in enumerate(part_of_row):
+        order[ends[part + 1]] = row
+        ends[part + 1] += 1
 
 
 @kernel
@@ -62,7 +74,7 @@ def add_level_effects(out: Floats, table: Floats, slots: Ints) -> None:
                 row[point] += effect[point]
 
 
-@kernel
+@allocating_kernel
 def center(roots: Floats, ones: Floats) -> tuple[Floats, Floats]:
     """Project `ones` out of each row, and scale by its length, in place. Returns means and variances."""
     weight = dot(ones, ones)

@@ -17,6 +17,7 @@ from service.tables.reading import cell_fault, read_levels, read_numbers
 from service.training.plan import Plan
 
 IN_MEMORY_BYTES = 450 * 2**20
+_FLOAT = pa.float64()
 
 
 @dataclass
@@ -124,6 +125,8 @@ class LoadedRows:
         return Block(self.count, numbers, codes, None if weights is None else weights[kept]), kept
 
     def _read_numeric(self, cells: pa.Array, column: Column, kept: Flags, first_row: int) -> Floats:
+        if column.type == "numeric" and not column.missing_values and cells.type == _FLOAT:
+            return cells.to_numpy()  # Checked when they were stored.
         if column.type != "categorical":
             return read_numbers(cells, column, first_row)
         ranks = {level: rank for rank, level in enumerate(self._plan.ordered_levels(column), 1)} | {None: np.nan}

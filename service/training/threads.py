@@ -1,10 +1,11 @@
 """Spread work over the cores. Kernels and BLAS release the GIL, and BLAS keeps to one thread each."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from joblib import cpu_count
@@ -24,12 +25,27 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
 
 
 def spread(work: Callable[[Item], Result], items: Iterable[Item], operations_each: float) -> list[Result]:
-    if operations_each < _WORTH_A_THREAD:
-        return list(map(work, items))
-    futures = [_pool(os.getpid()).submit(work, item) for item in items]
+    """Results in the order of the items. The calling thread works too."""
+    waiting = deque(enumerate(items))
+    results: list[Any] = [None] * len(waiting)
+
+    def drain() -> None:
+        try:
+            while True:
+                try:
+                    place, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[place] = work(item)
+        finally:
+            waiting.clear()  # After a failure, the other threads start nothing more.
+
+    helpers = min(THREADS, len(waiting)) - 1 if operations_each >= _WORTH_A_THREAD else 0
+    futures = [_pool(os.getpid()).submit(drain) for _ in range(helpers)]
     try:
-        return [future.result() for future in futures]
+        drain()
     finally:
-        for future in futures:
-            future.cancel()
         wait(futures)
+    for future in futures:
+        future.result()
+    return results

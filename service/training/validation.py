@@ -11,12 +11,17 @@ from service.schema import Floats, Ints
 from service.training.design import Piece
 from service.training.fitting import Fit
 from service.training.summaries import Summary
+from service.training.threads import spread
 
 
 @dataclass
 class SplitFits:
     paths: list[Fit]  # One a candidate.
     least_squares: Fit
+
+    def yardsticks(self, size: int, candidate: int, point: int) -> Floats:
+        """(slots, 2): one point, beside least squares."""
+        return np.hstack([self.paths[candidate].table(size, [point]), self.least_squares.table(size)])
 
 
 @dataclass
@@ -35,10 +40,10 @@ class Validation(Protocol):
     losses: Floats
     errors: Floats  # Standard errors.
 
-    def residuals(self, candidate: int, points: slice) -> Callable[[Piece], Floats | None]:
-        """A function giving held-out predictions minus the target, (rows, points), if a piece has them."""
+    def path_errors(self, candidate: int) -> Callable[[Piece], Floats]:
+        """A function giving a held-out piece's predictions minus its target, (rows, points)."""
 
-    def yardsticks(self, candidate: int, point: int) -> Callable[[Piece], Floats | None]:
+    def yardsticks(self, candidate: int, point: int) -> Callable[[Piece], Floats]:
         """Likewise, for one point and for least squares."""
 
     def folds_nonzero(self, candidate: int) -> Ints:
@@ -62,10 +67,13 @@ def part_totals(summary: Summary) -> PartTotals:
 
 def part_losses(summary: Summary, totals: PartTotals, fits: dict[int | None, list[Fit]], metric: str) -> Floats:
     """(parts, points): each part's loss under its own fits. None stands for all training rows."""
+
+    def squares(part: int | None) -> Floats:
+        return np.concatenate([summary.squares(part, fit.slots, fit.values) for fit in fits[part]])
+
     if metric != "mae":
-        sums = np.array(
-            [np.concatenate([summary.squares(part, fit.slots, fit.values) for fit in fits[part]]) for part in fits]
-        )
+        some = next(iter(fits.values()))[0]
+        sums = np.array(spread(squares, fits, len(some.slots) * some.values.size / 8))
     if metric == "mae" or np.isnan(sums).any():
         sums = _sums_from_rows(summary, fits, np.abs if metric == "mae" else np.square)
     places = [-1 if part is None else part for part in fits]
@@ -107,17 +115,12 @@ class Refitted:
         size = np.abs(losses).max() or 1.0  # The square of a squared error can overflow.
         self.errors = size * (losses / size).std(axis=0, ddof=1) / np.sqrt(self.folds)
 
-    def residuals(self, candidate: int, points: slice) -> Callable[[Piece], Floats | None]:
-        return self._held_out(lambda fits: fits.paths[candidate].table(self._design.size, points))
+    def path_errors(self, candidate: int) -> Callable[[Piece], Floats]:
+        return lambda piece: piece.times(self._fits[piece.part].paths[candidate].table(self._design.size))
 
-    def yardsticks(self, candidate: int, point: int) -> Callable[[Piece], Floats | None]:
-        size = self._design.size
-        return self._held_out(
-            lambda fits: np.hstack([fits.paths[candidate].table(size, [point]), fits.least_squares.table(size)])
-        )
-
-    def _held_out(self, table: Callable[[SplitFits], Floats]) -> Callable[[Piece], Floats | None]:
-        return lambda piece: piece.times(table(self._fits[piece.part])) if piece.part in self._fits else None
+    def yardsticks(self, candidate: int, point: int) -> Callable[[Piece], Floats]:
+        tables = {part: fits.yardsticks(self._design.size, candidate, point) for part, fits in self._fits.items()}
+        return lambda piece: piece.times(tables[piece.part])
 
     def folds_nonzero(self, candidate: int) -> Ints:
         fits = [fits.paths[candidate] for fits in self._fits.values()]
@@ -131,13 +134,15 @@ class Refitted:
         fits = [fits.paths[candidate] for fits in self._fits.values()]
         slots = np.unique(np.concatenate([fit.slots for fit in fits]))
 
-        def spread_out(fit: Fit) -> Floats:
-            values = np.zeros((len(slots), len(fit.values)))
-            values[np.searchsorted(slots, fit.slots)] = fit.values.T
-            return values.T
+        def on_all_slots(fit: Fit) -> Floats:
+            return fit.table(self._design.size)[slots].T
 
-        mean = sum(map(spread_out, fits)) / self.folds
-        squares = sum(np.nan_to_num(self._summary.squares(None, slots, spread_out(fit) - mean)) for fit in fits)
+        mean = sum(map(on_all_slots, fits)) / self.folds
+
+        def squares_about_mean(fit: Fit) -> Floats:
+            return np.nan_to_num(self._summary.squares(None, slots, on_all_slots(fit) - mean))
+
+        squares = np.sum(spread(squares_about_mean, fits, len(slots) * fits[0].values.size), axis=0)
         config = self._design.plan.config
         shared = 1 if config.cv and config.cv.scheme == "time" else self.folds - 1
-        return shared * squares / self.folds / self._weight  # type: ignore[return-value]
+        return shared * squares / self.folds / self._weight

@@ -24,15 +24,17 @@ def _at_edge(search: Search) -> Notice | None:
     if edge is None:
         return None
     direction = "smaller" if edge == "smallest" else "larger"
+    strength = search.candidate.lambdas[search.best]
     return Notice(
         code="lambda_at_edge",
-        message=f"The score is still improving at the {edge} lambda tried, {search.candidate.lambdas[search.best]:.6g}. "
+        message=f"The score is still improving at the {edge} lambda tried, {strength:.6g}. "
         f"Add {direction} values to the grid in `penalty`, or leave it out to get one from the data.",
     )
 
 
 def _no_gain(assessment: Assessment) -> Notice | None:
-    if assessment.gain is None or assessment.gain_se is None or assessment.gain > 2 * assessment.gain_se:
+    validated = assessment.validated
+    if validated is None or validated.gain > 2 * validated.gain_se:
         return None
     return Notice(
         code="no_better_than_mean",
