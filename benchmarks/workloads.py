@@ -49,6 +49,19 @@ def simulate(workload: Workload, seed: int = 0) -> pa.Table:
     return pa.table(columns | {"y": (y - y.mean()) / y.std()})
 
 
+def encode(table: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+    """The one-hot matrix, column-major with levels in sorted order, and the target."""
+    terms = []
+    for cells in table.drop_columns("y").columns:
+        cells = cells.chunk(0)
+        if pa.types.is_dictionary(cells.type):
+            codes = cells.indices.to_numpy()
+            terms += [codes == code for code in np.argsort(cells.dictionary.to_pylist())]
+        else:
+            terms.append(cells.to_numpy())
+    return np.array(terms, float).T, table["y"].to_numpy()
+
+
 class DatasetInMemory(Dataset):
     """A dataset whose columns are already in memory, as the peers' are."""
 

@@ -1,0 +1,17 @@
+"""python -m benchmarks [SECTION ...] [WORKLOAD ...]"""
+
+import sys
+
+from benchmarks import fitting, jobs, options, scale, serving, untuned, uploads
+from benchmarks.workloads import WORKLOADS
+
+SECTIONS = {
+    module.__name__.split(".")[1]: module for module in (fitting, options, jobs, serving, uploads, scale, untuned)
+}
+
+if unknown := set(sys.argv[1:]) - {*SECTIONS, *WORKLOADS}:
+    sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join([*SECTIONS, *WORKLOADS])}.")
+workloads = [name for name in WORKLOADS if name in sys.argv]
+for name in [name for name in SECTIONS if name in sys.argv] or (["fitting"] if workloads else SECTIONS):
+    print(f"\n## {SECTIONS[name].__doc__}\n", flush=True)
+    SECTIONS[name].run(*([workloads] if name == "fitting" and workloads else []))

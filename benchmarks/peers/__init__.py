@@ -1,0 +1,1 @@
+"""Programs that the benchmarks start, each in the environment that has its library."""
