@@ -44,15 +44,21 @@ def _settings(**given: Any) -> "Settings":
 
 
 @contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (Problem, OSError, ImportError) as error:
+        raise SystemExit(f"Shrinkage cannot start: {error}") from None
+
+
+@contextmanager
 def _running(settings: "Settings", *modules: str) -> Iterator[None]:
     """Warm the fork server while this process imports its own modules."""
     from service.processes import start_forkserver
 
     start_forkserver([__name__, *modules, *(["service.jobs.fit"] if settings.workers else [])])
-    try:
+    with _explained():
         yield
-    except (Problem, OSError, ImportError) as error:
-        raise SystemExit(f"Shrinkage cannot start: {error}") from None
     sys.stdout.flush()
     os._exit(0)  # Threads stuck on an unreachable database must not keep the process alive.
 
@@ -86,7 +92,7 @@ def worker(data_dir: DataDir = None, workers: Workers = None) -> None:
         trainer, stop = Worker(queue), threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
-        trainer.start()
+        threading.Thread(target=trainer.start, daemon=True).start()  # It may wait for the database.
         stop.wait()
         trainer.stop()
         queue.store.scratch.close()
@@ -99,7 +105,8 @@ def secrets(data_dir: DataDir = None) -> None:
     from service.jobs.queue import open_queue
     from service.jobs.webhooks import signing_secret
 
-    store = open_queue(_settings(data_dir=data_dir)).store
+    with _explained():
+        store = open_queue(_settings(data_dir=data_dir)).store
     print(f"API key: {generated_key(store)[0]}\nWebhook secret: {signing_secret(store)}")
     store.scratch.close()
 

@@ -1,9 +1,11 @@
 """Structured logs: one JSON object a line on stderr, never holding a key or a cell."""
 
 import logging
-import sys
+import os
+import threading
 import traceback
 from collections.abc import MutableMapping
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -11,6 +13,17 @@ import structlog
 
 log = structlog.get_logger()
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+
+class _Stderr:
+    """Drops what it cannot write: a full disk or a closed pipe must not fail the work being logged."""
+
+    def write(self, line: str) -> None:
+        with suppress(OSError):
+            os.write(2, line.encode())
+
+    def flush(self) -> None:
+        pass
 
 
 def describe_failure(error: BaseException) -> list[str]:
@@ -38,13 +51,15 @@ def configure_logs(level: str) -> None:
         _add_context,
     ]
     render = structlog.processors.JSONRenderer()
+    stderr: Any = _Stderr()
     structlog.configure(
         processors=[*steps, render],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=structlog.WriteLoggerFactory(stderr),
         cache_logger_on_first_use=True,
     )
-    handler = logging.StreamHandler()
+    handler = logging.StreamHandler(stderr)
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(foreign_pre_chain=steps, processor=render))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("dbos").addHandler(logging.NullHandler())  # Or it adds a plain-text one.
+    threading.excepthook = lambda failure: log.error("thread failed", exc_info=failure.exc_value)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cache
 from typing import get_args
 
@@ -40,6 +41,9 @@ class Metrics:
             gauges.append(GaugeMetricFamily("shrinkage_jobs", "Jobs in each status.", labels=["status"]))
             for name in get_args(Status):
                 gauges[0].add_metric([name], counts.get(name, 0))
+            oldest = connection.scalar(sa.select(sa.func.min(schema.jobs.c.created_at)).where(status == "queued"))
+            waited = (datetime.now(UTC) - datetime.fromisoformat(oldest)).total_seconds() if oldest else 0
+            gauges.append(GaugeMetricFamily("shrinkage_queue_seconds", "The age of the oldest queued job.", waited))
             for table in (schema.datasets, schema.models, schema.workers):
                 count = connection.execute(sa.select(sa.func.count()).select_from(table)).scalar_one()
                 gauges.append(GaugeMetricFamily(f"shrinkage_{table.name}", f"The number of {table.name}.", count))

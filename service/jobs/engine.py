@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, EnqueueOptions
 
-from service.store.database import Database
+from service.store.database import Database, outages_translated
 
 # Queued work outlives upgrades only while these names and the version never change.
 _APPLICATION, _VERSION = "shrinkage", "1"
@@ -32,7 +32,7 @@ class Engine:
             application_name=_APPLICATION,
             retry_connection_errors=False,
         )
-        self._is_running = False
+        self._is_running = self._is_stopped = False
         self._slot_freed = threading.Event()
 
     def enqueue(
@@ -44,8 +44,29 @@ class Engine:
             options["delay_seconds"] = delay
         self._client.enqueue_in_transaction(connection, options, *arguments)
 
-    def run(self, worker_id: str, slots: int, train: Callable[[str], None], notify: Callable[[str, int], None]) -> None:
-        """Start taking work. Each workflow is one idempotent call, so it needs no steps."""
+    def define(self, train: Callable[[str], None], notify: Callable[[str, int], None]) -> None:
+        """Each workflow is one call that is safe to repeat. It is a step, since only steps may enqueue."""
+
+        @DBOS.step(name="work")
+        def step(work: Callable[..., None], *arguments: object) -> None:
+            try:
+                work(*arguments)
+            finally:
+                if self._is_stopped:  # No outcome can be recorded now. Wait for the process to end, and be recovered.
+                    threading.Event().wait()
+
+        @DBOS.workflow(name=TRAIN)
+        def train_workflow(job_id: str) -> None:
+            step(train, job_id)
+            self._slot_freed.set()
+
+        @DBOS.workflow(name=NOTIFY)
+        def notify_workflow(job_id: str, attempt: int) -> None:
+            step(notify, job_id, attempt)
+
+    def run(self, worker_id: str, slots: int) -> None:
+        """Start taking work. Can be called again if it fails."""
+        DBOS.destroy()
         DBOS(
             config={
                 "name": _APPLICATION,
@@ -58,21 +79,12 @@ class Engine:
                 "log_level": "WARNING",
             }
         )
-
-        @DBOS.workflow(name=TRAIN)
-        def train_workflow(job_id: str) -> None:
-            train(job_id)
-            self._slot_freed.set()
-
-        @DBOS.workflow(name=NOTIFY)
-        def notify_workflow(job_id: str, attempt: int) -> None:
-            notify(job_id, attempt)
-
-        for queue, concurrency in ((TRAIN, slots), (NOTIFY, _WEBHOOKS_AT_ONCE)):
-            self._client.register_queue(
-                queue, worker_concurrency=concurrency, polling_interval_sec=_POLL_SECONDS[queue]
-            )
-        DBOS.launch()
+        with outages_translated():
+            for queue, concurrency in ((TRAIN, slots), (NOTIFY, _WEBHOOKS_AT_ONCE)):
+                self._client.register_queue(
+                    queue, worker_concurrency=concurrency, polling_interval_sec=_POLL_SECONDS[queue]
+                )
+            DBOS.launch()
         self._is_running = True
         threading.Thread(target=self._refill_slots, daemon=True).start()
         self.wake(TRAIN)
@@ -94,7 +106,7 @@ class Engine:
     def stop(self) -> None:
         """Stop taking work. Workflows that are still running stay on record, to be recovered."""
         if self._is_running:
-            self._is_running = False
+            self._is_running, self._is_stopped = False, True
             DBOS.destroy()
 
     def busy_workers(self) -> set[str]:

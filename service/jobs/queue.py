@@ -15,7 +15,7 @@ from service.logs import log
 from service.settings import Settings
 from service.store import datasets, records
 from service.store.records import Idempotency
-from service.store.schema import jobs
+from service.store.schema import jobs, models
 from service.store.store import Store
 from service.tables.dataset import Dataset
 
@@ -29,10 +29,11 @@ def open_queue(settings: Settings) -> "JobQueue":
     while True:
         try:
             store.database.migrate(then=lambda: engine.migrate(store.database))
-            store.owns_storage()  # Marks new storage as this database's, before any file is written.
+            store.claim_storage()
             return JobQueue(store)
         except Unavailable as error:
-            log.warning("waiting to start", cause=str(error))
+            # No caller's data is about yet, and only the driver's words tell a wrong password from an outage.
+            log.warning("waiting to start", cause=str(error.__cause__ or error).partition("\n")[0])
             time.sleep(1)
 
 
@@ -102,9 +103,10 @@ class JobQueue:
 
     def succeed(self, attempt: sa.Row, publish: Callable[[sa.Connection], None]) -> bool:
         """`publish` runs in the same transaction, and only if this attempt still holds the job."""
-        ended = self._end(_is_held_by(attempt), "succeeded", publish, progress=1, model_id=attempt.attempt_id)
-        # A repeat after a lost reply finds its own work already done.
-        return bool(ended) or self.store.fetch(jobs, attempt.id).model_id == attempt.attempt_id
+        if self._end(_is_held_by(attempt), "succeeded", publish, progress=1, model_id=attempt.attempt_id):
+            return True
+        with self.store.transaction() as connection:  # A repeat after a lost reply finds its work already done.
+            return bool(records.ids_among(connection, models, [attempt.attempt_id]))
 
     def fail(self, attempt: sa.Row, error: str, **values: Any) -> None:
         self._end(_is_held_by(attempt), "failed", error=error, **values)
@@ -121,11 +123,10 @@ class JobQueue:
                 raise Conflict(f"Job {job_id} has not ended. Cancel it first.")
             records.remove(connection, jobs, job_id)
 
-    def requeue_stranded(self, live_workers: set[str]) -> None:
-        """Give a new workflow to each job that nobody is running and the engine no longer holds."""
-        query = sa.select(jobs.c.id, jobs.c.workflow_id, jobs.c.worker_id).where(_is_unfinished)
+    def requeue_stranded(self) -> None:
+        """Give a new workflow to each unfinished job that the engine no longer holds."""
         with self.store.transaction() as connection:
-            waiting = [job for job in connection.execute(query) if job.worker_id not in live_workers]
+            waiting = connection.execute(sa.select(jobs.c.id, jobs.c.workflow_id).where(_is_unfinished)).all()
         held = self.engine.live_workflows([job.workflow_id for job in waiting]) if waiting else set()
         for job in waiting:
             if job.workflow_id not in held:

@@ -30,14 +30,12 @@ class Takeover:
             dismiss(self._store, [self._id])
 
     def watch(self) -> None:
-        self.beat()
         # In this order, since a worker has its row before it takes any work.
         busy = self._queue.engine.busy_workers()
-        live = self._live_workers()
-        if gone := busy - live:
+        if gone := busy - self._live_workers():
             log.warning("taking over", workers=sorted(gone))
             self._queue.engine.recover(gone)
-        self._queue.requeue_stranded(live)
+        self._queue.requeue_stranded()
 
     def _live_workers(self) -> set[str]:
         dismiss(self._store, self._store.scratch.reap())

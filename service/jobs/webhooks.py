@@ -57,6 +57,8 @@ class Webhooks:
             job = self._persist(lambda: self._store.fetch(jobs, job_id))
         except NotFound:
             return
+        if job.webhook_status != "pending":
+            return
         delivered = self._post(job, self._persist(lambda: signing_secret(self._store)))
         log.info("webhook sent", job_id=job_id, attempt=attempt + 1, delivered=delivered)
         self._persist(lambda: self._record(job_id, attempt, delivered))
@@ -88,5 +90,6 @@ class Webhooks:
                 "POST", url, content=body, headers=headers, timeout=_TIMEOUT_SECONDS, follow_redirects=False
             ) as reply:
                 return reply.is_success
-        except (httpx.HTTPError, httpx.InvalidURL, InvalidInput):
+        except Exception as error:  # Whatever escaped would end the retries.
+            log.warning("webhook not answered", job_id=job.id, cause=type(error).__name__)
             return False

@@ -1,5 +1,6 @@
 """Run jobs in child processes, and see each one through to a final state."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from typing import Any, TypeVar
 import orjson
 import sqlalchemy as sa
 
-from service.errors import Conflict, NotFound, Problem, Unavailable
+from service.errors import Conflict, NotFound, Problem, Unavailable, as_problem
 from service.jobs.engine import NOTIFY, TRAIN
 from service.jobs.queue import JobQueue
 from service.jobs.signals import QUEUED
@@ -38,6 +39,7 @@ class Worker:
         self._id = self._store.scratch.id
         self._children = ChildPool(self._store.scratch.path, self._settings.workers, self._settings.workers)
         self._takeover = Takeover(queue)
+        self._heart: Periodic | None = None
         self._chores: list[Periodic] = []
         self._draining, self._stopping = threading.Event(), threading.Event()
         self._running = 0
@@ -45,16 +47,23 @@ class Worker:
         self.is_ready = False
 
     def start(self) -> None:
-        """Blocks until the children are warm and work is being taken."""
+        """Blocks until the children are warm and work is being taken, or until the worker is stopped."""
         settings, engine = self._settings, self._queue.engine
-        self._persist(lambda: self._children.warm_up("service.jobs.fit:warm_up", settings.workers))
-        self._persist(self._takeover.beat)
-        engine.run(self._id, settings.workers, self._run, Webhooks(self._queue, self._persist).deliver)
+        engine.define(self._run, Webhooks(self._queue, self._persist).deliver)
+        try:
+            self._persist(lambda: self._children.warm_up("service.jobs.fit:warm_up", settings.workers))
+            self._persist(self._takeover.beat)
+            self._persist(lambda: engine.run(self._id, settings.workers))
+        except _Abandoned:
+            return
+        except Exception as error:  # A process that looks alive but trains nothing would never be restarted.
+            log.error("worker cannot start", exc_info=error)
+            os._exit(1)
         self._queue.signals.listeners.append(lambda message: engine.wake(TRAIN if message == QUEUED else NOTIFY))
-        self._chores = [
-            Periodic(self._takeover.watch, min(2, settings.takeover_seconds / 5)),
-            Periodic(self._clean_up, settings.cleanup_seconds / 4),
-        ]
+        pace = min(2, settings.takeover_seconds / 5)
+        # On its own thread: a watch that waits for a frozen worker's lock must not make this one look dead.
+        self._heart = Periodic(self._takeover.beat, pace)
+        self._chores = [Periodic(self._takeover.watch, pace), Periodic(self._clean_up, settings.cleanup_seconds)]
         self.is_ready = True
         log.info("worker ready", worker_id=self._id, processes=settings.workers)
 
@@ -64,17 +73,17 @@ class Worker:
 
     def stop(self) -> None:
         """Let running jobs finish for a while, then hand back the rest."""
-        self._draining.set()
         deadline = time.monotonic() + self._settings.drain_seconds
         for chore in self._chores:
             chore.stop()
         self._queue.engine.stop()
-        beats = Periodic(self._takeover.beat, self._settings.takeover_seconds / 5)
+        self._draining.set()  # Only now, or the engine would deal the whole queue to workflows that return at once.
         with self._changed:
             self._changed.wait_for(lambda: not self._running, deadline - time.monotonic())
             self._stopping.set()
             self._changed.wait_for(lambda: not self._running, 5)
-        beats.stop()
+        if self._heart:
+            self._heart.stop()
         self._takeover.leave()
 
     def _run(self, job_id: str) -> None:
@@ -102,26 +111,31 @@ class Worker:
                 self._persist(lambda: queue.fail(job, error, attempts=ATTEMPTS))
                 return False
             log.info("job started", job_id=job_id, attempt=job.attempts)
-            outcome: Exception | None = None
+            problem: Problem | None = None
             try:
                 if self._publish(job, *self._fit(child, job)):
                     return False
-            except (Problem, _Abandoned) as error:
-                outcome = error
-                if isinstance(error, _Abandoned) and child.is_usable:
+            except _Abandoned:
+                if child.is_usable:
                     raise  # Stopped while publishing: the commit may have gone through, so keep the files.
+            except Exception as error:  # Whatever escaped would leave the job running for ever.
+                problem = as_problem(error)
+                if problem is not error:
+                    log.error("attempt crashed", job_id=job_id, exc_info=error)
         self._store.files.discard(*model_files(model_id))
-        return self._settle(job, outcome)
+        return self._settle(job, problem)
 
-    def _settle(self, job: sa.Row, outcome: Exception | None) -> bool:
-        if not isinstance(outcome, Problem):
+    def _settle(self, job: sa.Row, problem: Problem | None) -> bool:
+        if problem is None:
             self._persist(lambda: self._queue.hand_back(job))
             return False
-        error = str(outcome)
-        if isinstance(outcome, Unavailable):  # A dead process or a storage fault may not happen again.
+        error = str(problem)
+        if isinstance(problem, Unavailable):  # A dead process or a storage fault may not happen again.
             log.warning("attempt failed", job_id=job.id, attempt=job.attempts, cause=error)
             if job.attempts < ATTEMPTS:
-                return self._persist(lambda: self._queue.report(job, "retrying", 0))
+                is_held = self._persist(lambda: self._queue.report(job, "retrying", 0))
+                self._persist(self._store.files.owner)  # Wait out a storage outage, which would fail the whole queue.
+                return is_held
             error = f"All {ATTEMPTS} attempts failed. {error}"
         self._persist(lambda: self._queue.fail(job, error))
         return False
@@ -172,9 +186,13 @@ class Worker:
 
     def _persist(self, action: Callable[[], Result]) -> Result:
         """Repeat through an outage, for as long as this worker lives."""
+        is_waiting = False
         while True:
             try:
                 return action()
-            except Unavailable:
+            except Unavailable as error:
+                if not is_waiting:
+                    log.warning("worker waiting", cause=str(error))
+                is_waiting = True
                 if self._stopping.wait(0.5):
                     raise _Abandoned from None

@@ -30,7 +30,9 @@ class Database:
         if settings.database_url:
             url = sa.make_url(settings.database_url.get_secret_value())
         else:
-            url = sa.URL.create("sqlite", database=str(settings.data_dir / "shrinkage.sqlite"))
+            path = settings.data_dir / "shrinkage.sqlite"
+            path.touch(mode=0o600)  # It holds the generated key, and the folder may not be ours alone.
+            url = sa.URL.create("sqlite", database=str(path))
         self.is_postgres = url.drivername.startswith("postgres")
         self.engine = sa.create_engine(
             url.set(drivername="postgresql+psycopg") if self.is_postgres else url,
@@ -50,7 +52,7 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
         """On SQLite it begins with the first write, so write first where order matters."""
-        with _translated(), self.engine.begin() as connection:
+        with outages_translated(), self.engine.begin() as connection:
             yield connection
 
     def migrate(self, then: Callable[[], None]) -> None:
@@ -67,7 +69,8 @@ class Database:
                     command.upgrade(config, "head")
                 except CommandError:
                     raise Conflict("The database was written by a newer version of Shrinkage.") from None
-            then()
+            with outages_translated():
+                then()
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
@@ -76,7 +79,7 @@ class Database:
                 yield
             return
         with (
-            _translated(),
+            outages_translated(),
             self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection,
         ):
             connection.detach()  # Closing it then ends the session, and the lock with it.
@@ -87,7 +90,7 @@ class Database:
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
+def outages_translated() -> Iterator[None]:
     try:
         yield
     except (

@@ -20,6 +20,9 @@ from service.settings import Settings
 from service.tables.dataset import Dataset
 from service.tables.profile import Profile
 
+OWNER_FILE = "owner"  # Names the installation that the files belong to. Every storage in use has one.
+_UNREACHABLE = "The server cannot reach its storage. Try again shortly."
+
 
 def dataset_file(dataset_id: str) -> str:
     return f"datasets/{dataset_id}.parquet"
@@ -67,6 +70,13 @@ class Files:
             return bytes(self._system.cat_file(f"{self._root}/{name}"))
         return None
 
+    def owner(self) -> str:
+        """Raises while the storage is away. An unmounted folder merely looks empty."""
+        owner = self.read(OWNER_FILE)
+        if owner is None:
+            raise Unavailable(_UNREACHABLE)
+        return owner.decode(errors="replace").strip()
+
     def exists(self, name: str) -> bool:
         with self._reachable():
             return bool(self._system.exists(f"{self._root}/{name}"))
@@ -96,7 +106,8 @@ class Files:
         except (Problem, MemoryError):
             raise
         except Exception as error:
-            if not self.exists(name):  # This raises if it is the storage that has failed.
+            self.owner()  # This raises if it is the storage that has failed.
+            if not self.exists(name):
                 raise Conflict(f"Dataset {dataset_id} was deleted. Upload it again.") from None
             if isinstance(error, pa.ArrowInvalid) or (type(error) is OSError and error.errno is None):
                 raise Conflict(f"The file of dataset {dataset_id} is damaged. Upload it again.") from None
@@ -127,7 +138,7 @@ class Files:
             if self._is_local:
                 raise
             # Each remote file system raises its own client's errors.
-            raise Unavailable("The server cannot reach its storage. Try again shortly.") from error
+            raise Unavailable(_UNREACHABLE) from error
 
 
 def _sync(path: Path) -> None:

@@ -6,14 +6,16 @@ from collections.abc import Callable, Sequence
 
 import sqlalchemy as sa
 
+from service.errors import Conflict
 from service.logs import log
 from service.settings import Settings
 from service.store import records, schema
 from service.store.database import Database, upsert
-from service.store.files import Files
+from service.store.files import OWNER_FILE, Files
 from service.store.scratch import Scratch
 
-_OWNER_FILE = "owner"
+# Far longer than any upload takes from its file to its row, and time to notice a wrong restore.
+_ORPHAN_SECONDS = 86_400
 
 
 class Store:
@@ -60,21 +62,31 @@ class Store:
             )
             return str(connection.scalar(sa.select(schema.secrets.c.value).where(schema.secrets.c.name == name)))
 
-    def owns_storage(self) -> bool:
-        """Whether the files belong to this database. Under any other, every file would look orphaned."""
-        own = self.secret("installation", secrets.token_hex(12)).encode()
-        owner = self.files.read(_OWNER_FILE)
-        if owner is None and not self.files.modified("datasets") and not self.files.modified("models"):
-            self.files.write(_OWNER_FILE, owner := own)
-        if owner != own:
-            log.warning("the storage was written under another database, so its orphaned files are kept")
-        return owner == own
+    def claim_storage(self) -> None:
+        """Mark new storage as this database's. Refuse empty storage if the database already has its own."""
+        with self.transaction() as connection:
+            had_storage = connection.scalar(sa.select(schema.secrets.c.value).filter_by(name="has_storage"))
+        # In this order, since a process starting beside this one marks the storage before it stores anything.
+        has_files = self.files.modified("datasets") or self.files.modified("models")
+        if self.files.read(OWNER_FILE) is None:
+            if had_storage and not has_files:
+                raise Conflict(
+                    "The storage is empty, but this database keeps its files in another. Give every process the same "
+                    "SHRINKAGE_STORAGE_URL. If the files are lost for good, put a file named "
+                    f"`{OWNER_FILE}` in the new storage, holding {self._installation()}."
+                )
+            self.files.write(OWNER_FILE, b"unknown" if has_files else self._installation().encode())
+        self.secret("has_storage", "yes")
+
+    def _installation(self) -> str:
+        return self.secret("installation", secrets.token_hex(12))
 
     def sweep_orphans(self) -> None:
         """Remove old files that no row refers to: what a crash between writing and committing leaves."""
-        if not self.owns_storage():
+        if self.files.owner() != self._installation():  # Then every file would look orphaned.
+            log.warning("the storage was written under another database, so its orphaned files are kept")
             return
-        before = time.time() - self.settings.cleanup_seconds
+        before = time.time() - _ORPHAN_SECONDS
         for table, prefix in ((schema.datasets, "ds_"), (schema.models, "mdl_")):
             old = [name for name, written in self.files.modified(table.name).items() if written < before]
             owners = {name: name.split("/")[1].split(".")[0] for name in old}
