@@ -15,7 +15,7 @@ from service.logs import log
 from service.settings import Settings
 from service.store import datasets, records
 from service.store.records import Idempotency
-from service.store.schema import jobs, models
+from service.store.schema import jobs
 from service.store.store import Store
 from service.tables.dataset import Dataset
 
@@ -103,10 +103,7 @@ class JobQueue:
 
     def succeed(self, attempt: sa.Row, publish: Callable[[sa.Connection], None]) -> bool:
         """`publish` runs in the same transaction, and only if this attempt still holds the job."""
-        if self._end(_is_held_by(attempt), "succeeded", publish, progress=1, model_id=attempt.attempt_id):
-            return True
-        with self.store.transaction() as connection:  # A repeat after a lost reply finds its work already done.
-            return bool(records.ids_among(connection, models, [attempt.attempt_id]))
+        return bool(self._end(_is_held_by(attempt), "succeeded", publish, progress=1, model_id=attempt.attempt_id))
 
     def fail(self, attempt: sa.Row, error: str, **values: Any) -> None:
         self._end(_is_held_by(attempt), "failed", error=error, **values)

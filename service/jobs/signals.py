@@ -18,7 +18,7 @@ _CHANNEL = "shrinkage_jobs"
 class Signals:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.listeners: list[Callable[[str], None]] = []
+        self.listeners: list[Callable[[str], object]] = []
         if database.is_postgres:
             threading.Thread(target=self._listen, daemon=True).start()
 

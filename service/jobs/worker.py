@@ -20,7 +20,6 @@ from service.logs import log
 from service.periodic import Periodic
 from service.processes import Child, ChildPool
 from service.store import models, records, schema
-from service.store.files import model_files
 from service.store.models import MODEL_PREFIX, ModelFiles
 
 Result = TypeVar("Result")
@@ -116,14 +115,14 @@ class Worker:
                 if self._publish(job, *self._fit(child, job)):
                     return False
             except _Abandoned:
-                if child.is_usable:
-                    raise  # Stopped while publishing: the commit may have gone through, so keep the files.
+                pass
             except Exception as error:  # Whatever escaped would leave the job running for ever.
                 problem = as_problem(error)
                 if problem is not error:
                     log.error("attempt crashed", job_id=job_id, exc_info=error)
-        self._store.files.discard(*model_files(model_id))
-        return self._settle(job, problem)
+        needs_another = self._settle(job, problem)
+        self._persist(lambda: models.discard_unless_published(self._store, model_id))
+        return needs_another
 
     def _settle(self, job: sa.Row, problem: Problem | None) -> bool:
         if problem is None:

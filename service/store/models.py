@@ -72,6 +72,14 @@ def delete(store: Store, name: str) -> str:
     return str(model_id)
 
 
+def discard_unless_published(store: Store, model_id: str) -> None:
+    """Only the database knows: a commit can go through and still raise, as when its reply is lost."""
+    with store.transaction() as connection:
+        is_published = records.ids_among(connection, models, [model_id])
+    if not is_published:
+        store.files.discard(*model_files(model_id))
+
+
 def point_alias(connection: sa.Connection, name: str, model_id: str) -> sa.Row:
     moment = records.now()
     previous = sa.case((aliases.c.model_id == model_id, aliases.c.previous_model_id), else_=aliases.c.model_id)

@@ -1,0 +1,91 @@
+"""The schema, the storage's owner and the sweep, without a server."""
+
+import time
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from service.errors import Conflict
+from service.settings import Settings
+from service.store import schema
+from service.store.store import Store
+
+A_WEEK = 7 * 86_400
+
+
+@pytest.fixture
+def open_store(deployment):
+    def opened(**settings):
+        store = Store(Settings(**{"data_dir": deployment.folder / "data"} | deployment.settings | settings))
+        deployment.callback(store.database.engine.dispose)
+        store.database.migrate(then=lambda: None)
+        store.claim_storage()
+        return store
+
+    return opened
+
+
+def sweep_next_week(store):
+    then = time.time() + A_WEEK
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(time, "time", lambda: then)
+        store.sweep_orphans()
+
+
+def insert(store, table, **values):
+    filler = {column.name: "0" for column in table.c if not column.nullable and column.name != "seq"}
+    with store.transaction() as connection:
+        connection.execute(table.insert().values(filler | values))
+
+
+def test_migrations_build_the_declared_schema(open_store):
+    with open_store().transaction() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+
+
+def test_a_newer_database_is_refused(deployment, open_store):
+    open_store()
+    deployment.sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(Conflict, match="newer version"):
+        open_store()
+
+
+def test_the_sweep_takes_only_old_files_of_ours_that_nothing_refers_to(deployment, open_store):
+    store = open_store(cleanup_seconds=0.001)
+    insert(store, schema.datasets, id="ds_kept")
+    insert(store, schema.models, id="mdl_kept")
+    insert(store, schema.jobs, status="running", attempt_id="mdl_unpublished", attempts=1, progress=0)
+    kept = ["datasets/ds_kept.parquet", "datasets/notes.txt", "models/mdl_kept.details.joblib"]
+    kept += ["models/mdl_kept.joblib", "models/mdl_unpublished.joblib"]
+    orphans = ["datasets/ds_lost.parquet", "datasets/ds_cut.parquet.x.partial", "models/mdl_lost.joblib"]
+    for name in kept + orphans:
+        store.files.write(name, b"content")
+    store.sweep_orphans()
+    assert all(map(store.files.exists, kept + orphans))
+    sweep_next_week(store)
+    assert list(filter(store.files.exists, kept + orphans)) == kept
+
+
+@pytest.mark.parametrize("is_marked", [True, False])
+def test_another_databases_files_are_never_swept(deployment, open_store, is_marked):
+    open_store().files.write("datasets/ds_theirs.parquet", b"content")
+    if not is_marked:
+        deployment.files.rm_file(f"{deployment.root}/owner")
+    storage_url = deployment.settings.get("storage_url", deployment.root)
+    for _ in range(2):
+        sweep_next_week(open_store(data_dir=deployment.folder / "new", database_url=None, storage_url=storage_url))
+    assert deployment.stored("datasets") == {"ds_theirs.parquet"}
+
+
+def test_a_process_that_was_not_given_the_storage_refuses_to_start(deployment, open_store):
+    open_store()
+    elsewhere = deployment.folder / "elsewhere"
+    with pytest.raises(Conflict, match="SHRINKAGE_STORAGE_URL") as refused:
+        open_store(storage_url=str(elsewhere))
+    elsewhere.mkdir()
+    (elsewhere / "owner").write_text(str(refused.value).split()[-1].rstrip(".") + "\n")
+    store = open_store(storage_url=str(elsewhere))
+    store.files.write("models/mdl_lost.joblib", b"content")
+    sweep_next_week(store)
+    assert not store.files.exists("models/mdl_lost.joblib")
