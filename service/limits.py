@@ -2,8 +2,10 @@
 
 JSON_BYTES = 256 * 2**20
 JSON_DEPTH = 200  # Enforced by the parser.
+CONFIG_BYTES = 16 * 2**20
 LINE_BYTES = 16 * 2**20
 WORKBOOK_BYTES = 2**30
+SHEET_CELLS = 25_000_000
 # Tables rarely shrink more than 20-fold, so a bomb is refused long before the upload limit.
 COMPRESSION_RATIO = 200
 ALWAYS_UNZIPPED_BYTES = 256 * 2**20

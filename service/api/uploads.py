@@ -15,6 +15,7 @@ from python_multipart.multipart import parse_options_header
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
+from service import limits
 from service.api.runtime import Runtime
 from service.errors import InvalidInput, TooLarge, UnsupportedFormat, quoted
 from service.processes import ChildDied
@@ -25,7 +26,6 @@ from service.tables.table import Table
 
 SMALL_BYTES = 2**18
 _WRITE_BYTES = 2**21
-_CONFIG_BYTES = 2**24
 _NOT_TABLES = ("image/", "audio/", "video/", "text/html", "text/xml", "application/xml", "application/pdf")
 
 
@@ -150,8 +150,10 @@ class _Form:
             self._file.write(data)
             return
         self._upload.config += data
-        if len(self._upload.config) > _CONFIG_BYTES:
-            raise TooLarge(f"The part `config` is over the limit of {_CONFIG_BYTES:,} bytes. Send the table as `file`.")
+        if len(self._upload.config) > limits.CONFIG_BYTES:
+            raise TooLarge(
+                f"The part `config` is over the limit of {limits.CONFIG_BYTES:,} bytes. Send the table as `file`."
+            )
 
     def finish(self) -> None:
         if not self._is_complete:

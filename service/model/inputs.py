@@ -7,7 +7,7 @@ import numpy as np
 
 from service.errors import InvalidInput
 from service.schema import Floats
-from service.tables.cells import NUMBER_TYPES, Cells, to_arrow
+from service.tables.cells import NUMBER_TYPES, Cells, clean, to_arrow
 from service.tables.numbers import LARGEST
 from service.tables.options import CellOptions
 from service.tables.reading import OtherConvention, Reading, read_numbers
@@ -16,7 +16,7 @@ from service.tables.reading import OtherConvention, Reading, read_numbers
 def with_options(reading: Reading, options: CellOptions | None) -> Reading:
     if options is None:
         return reading
-    changes: dict[str, object] = {"missing_values": (*reading.missing_values, *options.missing)}
+    changes: dict[str, object] = {"missing_values": (*reading.missing_values, *map(clean, options.missing))}
     if options.decimal:
         changes |= {"decimal": options.decimal, "grouped": True}
     if options.day_first is not None:
@@ -55,7 +55,8 @@ class NumberReader:
                 values.append(read_numbers(to_arrow(cells, reading.name, first_row), reading, first_row))
             except OtherConvention as error:
                 convention = "day_first" if reading.type == "date" else "decimal"
-                if getattr(self._options, convention) is not None:
+                # Past the first batch, dates that read both ways may have gone out in the training order.
+                if getattr(self._options, convention) is not None or (reading.type == "date" and first_row):
                     raise InvalidInput(str(error)) from None
                 # This table is not written as the training table was, so only cells that read one way will do.
                 undecided = [reading.model_copy(update={convention: None}) for reading in readings]

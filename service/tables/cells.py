@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from service.errors import InvalidInput, quoted
 from service.schema import Ints
 
 # Python values from JSON or a workbook, or an Arrow array of float64 or (dictionary) strings.
-Cells = list[Any] | pa.Array
+Cells: TypeAlias = list[Any] | pa.Array
 
 NUMBER_TYPES = frozenset({int, float, type(None)})
 EXACT_INTEGERS = 2**53
@@ -58,7 +58,7 @@ def to_arrow(cells: Cells, column: str, first_row: int) -> pa.Array:
 def to_text(cells: pa.Array) -> pa.Array:
     if pa.types.is_floating(cells.type):
         return pa.array(map(_spell, cells.to_pylist()), pa.string())
-    return cells.cast(pa.string())
+    return cells if pa.types.is_string(cells.type) else cells.cast(pa.string())
 
 
 def _spell(cell: str | float | None) -> str | None:
@@ -74,3 +74,14 @@ def factorize(cells: pa.Array) -> tuple[pa.Array, Ints]:
     encoded = cells.dictionary_encode()
     places = encoded.indices.fill_null(len(encoded.dictionary)) if encoded.null_count else encoded.indices
     return encoded.dictionary, np.asarray(places)
+
+
+def offsets(cells: pa.Array) -> Ints:
+    """Where each cell of a string array starts in its buffer, and where the last ends."""
+    return np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, 4 * cells.offset)
+
+
+def characters(cells: pa.Array) -> bytes:
+    """All the text of a string array, end to end."""
+    bounds, data = offsets(cells), cells.buffers()[2]
+    return data[bounds[0] : bounds[-1]].to_pybytes() if data else b""

@@ -1,6 +1,6 @@
 """A table stored as Parquet beside its profile.
 
-Bare numbers are stored as float64 and all else as the text that was sent, so that a job can read a
+Bare numbers with decimal points are stored as float64 and all else as the text that was sent, so that a job can read a
 column again with other options. Parquet columns are named by position; the profile has their names.
 """
 
@@ -14,19 +14,23 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from service.errors import InvalidInput
-from service.tables.cells import to_arrow, to_text
+from service.tables.cells import Cells, to_arrow, to_text
+from service.tables.describe import column_notice, describe, shared_conventions
 from service.tables.options import CellOptions, ReadOptions
-from service.tables.profile import Column, Profile, column_notices, describe, shared_conventions
+from service.tables.profile import Column, Profile
 from service.tables.reading import ColumnType
 from service.tables.survey import ColumnSurvey
 from service.tables.table import Table, batch_rows
+
+_SAMPLED_ROWS = 4_096
+_COLUMNS_COUNTED_EXACTLY = 200
 
 
 def write_dataset(table: Table, options: ReadOptions, path: Path) -> Profile:
     """One pass, or two if a column turns out to be text after starting as numbers."""
     surveys = [ColumnSurvey(options) for _ in table.names]
-    if not _write(table, surveys, path, as_text=None):
-        _write(table, [ColumnSurvey(options) for _ in surveys], path, as_text=[not s.plain for s in surveys])
+    if not _write(_surveyed(table, surveys), path):
+        _write(_in_final_form(table, surveys, options), path)
     if not surveys or not surveys[0].rows:
         raise InvalidInput("The table has no rows. Send at least one row below the column names.")
     shared = shared_conventions(surveys, options.model_copy(update=table.decided))
@@ -37,36 +41,66 @@ def write_dataset(table: Table, options: ReadOptions, path: Path) -> Profile:
         column = describe(name, place, survey, options, shared)
         column.unnamed = name in table.unnamed and shared.header is not False
         profile.columns.append(column)
-        profile.warnings += column_notices(column, survey)
+        if notice := column_notice(column, survey):
+            profile.warnings.append(notice)
     return profile
 
 
-def _write(table: Table, surveys: list[ColumnSurvey], path: Path, as_text: list[bool] | None) -> bool:
-    """Survey every batch, and write them while each column keeps its first form. Says if all were."""
+def _surveyed(table: Table, surveys: list[ColumnSurvey]) -> Iterator[list[pa.Array]]:
+    for batch in table.batches():
+        yield [_stored(*column) for column in zip(batch, table.names, surveys, strict=True)]
+        _spare_memory(surveys)
+
+
+def _spare_memory(surveys: list[ColumnSurvey]) -> None:
+    """Exact counts of many columns take gigabytes, and nothing is decided on those of columns with fractions."""
+    if len(surveys) > _COLUMNS_COUNTED_EXACTLY:
+        for survey in surveys:
+            if not any(survey.numbers.whole):
+                survey.values.make_rough()
+
+
+def _in_final_form(table: Table, surveys: list[ColumnSurvey], options: ReadOptions) -> Iterator[list[pa.Array]]:
+    fresh = [ColumnSurvey(options) if survey.fits_floats else None for survey in surveys]
+    for batch in table.batches():
+        yield [_stored(*column) for column in zip(batch, table.names, fresh, strict=True)]
+        _spare_memory([survey for survey in fresh if survey])
+
+
+def _stored(cells: Cells, name: str, survey: ColumnSurvey | None) -> pa.Array:
+    cells = to_arrow(cells, name, survey.rows if survey else 0)
+    values = survey.add(cells) if survey else None
+    return to_text(cells) if values is None else pa.array(values)
+
+
+def _write(batches: Iterator[list[pa.Array]], path: Path) -> bool:
+    """Go through every batch, and write them while each column keeps its first form. Says if all were."""
     writer, complete = None, True
     with ExitStack() as stack:
-        for batch in table.batches():
-            arrays = []
-            for place, (survey, cells) in enumerate(zip(surveys, batch, strict=True)):
-                cells = to_arrow(cells, table.names[place], survey.rows)
-                values = None if as_text and as_text[place] else survey.add(cells)
-                arrays.append(to_text(cells) if values is None else pa.array(values))
+        for arrays in batches:
             stored = pa.table(arrays, names=list(map(str, range(len(arrays)))))
-            if writer is None:
-                texts = [field.name for field in stored.schema if pa.types.is_string(field.type)]
-                writer = pq.ParquetWriter(
-                    path,
-                    stored.schema,
-                    use_dictionary=texts,
-                    write_statistics=False,
-                    store_schema=False,
-                    write_page_checksum=True,
-                )
-                stack.enter_context(writer)
+            writer = writer or stack.enter_context(_writer(path, stored))
             complete = complete and stored.schema == writer.schema
             if complete:
                 writer.write_table(stored)
     return complete
+
+
+def _writer(path: Path, first: pa.Table) -> pq.ParquetWriter:
+    # A dictionary pays only for text that repeats.
+    repetitive = [
+        name
+        for name, cells in zip(first.column_names, first.columns, strict=True)
+        if pa.types.is_string(cells.type) and len(cells[:_SAMPLED_ROWS].unique()) < _SAMPLED_ROWS / 2
+    ]
+    return pq.ParquetWriter(
+        path,
+        first.schema,
+        use_dictionary=repetitive,
+        write_statistics=False,
+        store_schema=False,
+        write_page_checksum=True,
+    )
 
 
 @dataclass

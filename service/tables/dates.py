@@ -2,28 +2,33 @@
 
 import math
 import re
-from datetime import datetime, timedelta
+from collections.abc import Callable
+from datetime import date
+from functools import lru_cache
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from service.schema import Floats
+from service.tables.cells import clean, factorize
+from service.tables.shapes import Alike
 
-_EPOCH = datetime(1970, 1, 1)
+_EPOCH = date(1970, 1, 1)
+_NO_DATE = (math.nan, math.nan)
 _MICROSECONDS_A_DAY = 86_400e6
-_MONTHS = (
-    {
-        spelling: number
-        for number, name in enumerate(
-            "january february march april may june july august september october november december".split(),  # noqa: SIM905
-            1,
-        )
-        for spelling in (name, name[:3])
-    }
-    | {"sept": 9}
-)
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {spelling: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for spelling in (name, name[:3])} | {
+    "sept": 9
+}
 
+_TWO_DIGITS = re.compile(r"\d\d", re.ASCII)
 _TIME = re.compile(
-    r"(?:t|,? +)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([ap]m)? ?(?:z|utc|gmt|([-+])(\d\d):?(\d\d)?)?$"
+    r"(?:(?:t|,? +)(?=\d\d?:)|(?<=\d{4}-\d\d-\d\d)[t ])"  # Only ISO 8601 may stop at the hour.
+    r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)?)?"
+    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?$",
+    re.ASCII,
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _YEAR = r"(?P<y>\d{4}|\d\d)"
@@ -40,46 +45,76 @@ _UNAMBIGUOUS = [
         rf"{_NAMED}[- ](?P<y>\d{{4}})",
     )
 ]
+_LONGEST = 80
 # 1.2.10 is a version, so dots need padding or a full year.
 _EITHER_ORDER = re.compile(r"(?!.*\b\d\.(?!.*\d{4}))(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)", re.ASCII)
 
 
 def parse_date(text: str) -> tuple[float, float] | None:
     """The days when read month first and day first, NaN where it cannot be read that way."""
+    if not _may_be_date(text):
+        return None
     text = text.lower()
-    clock: timedelta | None = timedelta()
-    if ":" in text and (time := _TIME.search(text)):
-        text, clock = text[: time.start()], _clock(time)
-    if clock is None:
-        return None
-    if parts := _EITHER_ORDER.fullmatch(text):
-        first, _, second, year = parts.groups()
-        days = _days(year, first, second, clock), _days(year, second, first, clock)
-    elif parts := next(filter(None, (form.fullmatch(text) for form in _UNAMBIGUOUS)), None):
-        days = (_days(parts["y"], parts["m"], parts.groupdict().get("d", "1"), clock),) * 2
+    if time := _TIME.search(text):
+        clock, is_valid = _clock(time, lambda part: int(time[part] or 0))
+        month_first, day_first = _midnight(text[: time.start()]) if is_valid else _NO_DATE
+        days = _at(month_first, clock), _at(day_first, clock)
     else:
-        return None
+        days = _midnight(text)
     return None if math.isnan(days[0]) and math.isnan(days[1]) else days
 
 
-def _clock(time: re.Match[str]) -> timedelta | None:
-    hour, minute, second = int(time[1]), int(time[2]), int(time[3] or 0)
-    if hour > (12 if time[5] else 24) or minute > 59 or second > 60:
+def parse_dates(alike: Alike) -> Floats | None:
+    """`parse_date` of each cell, as (2, cells). None if no cell is a date."""
+    if not _may_be_date(alike.shape):
         return None
-    if time[5]:
-        hour = hour % 12 + 12 * (time[5] == "pm")
-    zone = timedelta(hours=int(time[7] or 0), minutes=int(time[8] or 0)) * (-1 if time[6] == "-" else 1)
-    fraction = int((time[4] or "")[:6].ljust(6, "0"))
-    return timedelta(hours=hour, minutes=minute, seconds=second, microseconds=fraction) - zone
+    # One character for each byte, so that positions in the match are positions in the cells.
+    time = _TIME.search(alike.shape.encode().lower().decode("latin-1"))
+    cells = pc.binary_slice(alike.cells.cast(pa.binary()), 0, time.start()).cast(pa.string()) if time else alike.cells
+    dates, places = factorize(cells)
+    days = np.array([parse_date(clean(text)) or _NO_DATE for text in dates.to_pylist()]).T[:, places]
+    if time:
+        clock, is_valid = _clock(time, lambda part: alike.integers(range(*time.span(part))))
+        days = np.where(is_valid, _at(days, clock), np.nan)
+    return None if np.isnan(days).all() else days
 
 
-def _days(year: str, month: str, day: str, clock: timedelta) -> float:
+def _may_be_date(text: str) -> bool:
+    return len(text) <= _LONGEST and bool(_TWO_DIGITS.search(text))
+
+
+def _clock(time: re.Match[str], number: Callable[[str], Any]) -> tuple[Any, Any]:
+    """Microseconds past midnight UTC, and whether that is a time. `number` gives a part of one cell, or of many."""
+    hour, minute, second = number("hour"), number("minute"), number("second")
+    is_valid = (hour <= (12 if time["half"] else 24)) & (minute <= 59) & (second <= 60)
+    if time["half"]:
+        hour = hour % 12 + 12 * (time["half"] == "pm")
+    zone = (60 * number("zone_hour") + number("zone_minute")) * (-1 if time["sign"] == "-" else 1)
+    fraction = number("fraction") * 10 ** (6 - len(time["fraction"] or ""))
+    return ((60 * hour + minute - zone) * 60 + second) * 10**6 + fraction, is_valid
+
+
+def _at(midnight: Any, clock: Any) -> Any:
+    return (midnight * _MICROSECONDS_A_DAY + clock) / _MICROSECONDS_A_DAY
+
+
+@lru_cache(maxsize=2**14)  # Each batch of a column brings the same days again.
+def _midnight(text: str) -> tuple[float, float]:
+    if parts := _EITHER_ORDER.fullmatch(text):
+        first, _, second, year = parts.groups()
+        return _days(year, first, second), _days(year, second, first)
+    if parts := next(filter(None, (form.fullmatch(text) for form in _UNAMBIGUOUS)), None):
+        days = _days(parts["y"], parts["m"], parts.groupdict().get("d", "1"))
+        return days, days
+    return _NO_DATE
+
+
+def _days(year: str, month: str, day: str) -> float:
     century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
     try:
-        midnight = datetime(century + int(year), _MONTHS.get(month) or int(month), int(day))
+        return float((date(century + int(year), _MONTHS.get(month) or int(month), int(day)) - _EPOCH).days)
     except ValueError:
         return math.nan
-    return (midnight - _EPOCH + clock) // timedelta(microseconds=1) / _MICROSECONDS_A_DAY
 
 
 def cast_iso(cells: pa.Array) -> Floats | None:
@@ -95,5 +130,5 @@ def cast_iso(cells: pa.Array) -> Floats | None:
 
 
 def format_days(days: float) -> str:
-    moment = _EPOCH + timedelta(milliseconds=round(days * 86_400_000))
-    return moment.isoformat().removesuffix("T00:00:00")
+    moment = np.datetime64(round(days * 86_400_000), "ms")
+    return str(moment).removesuffix(".000").removesuffix("T00:00:00")

@@ -2,37 +2,34 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import groupby, islice, repeat
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from service import limits
-from service.errors import InvalidInput, UnsupportedFormat, quoted
-from service.tables.cells import BLANKS
-from service.tables.layout import HEAD_ROWS, Layout, Row, find_layout, page_table
+from service.errors import InvalidInput, quoted
+from service.tables.cells import BLANKS, characters, clean
+from service.tables.layout import HEAD_ROWS, Layout, Row, find_layout
+from service.tables.numbers import parse_number
 from service.tables.options import FileOptions
+from service.tables.page import page_table
 from service.tables.table import Table, batch_rows
 from service.tables.text import blocks, read_lines
 
 # Commas come last: where they tie with another mark, they are decimal commas.
 _DELIMITERS = "\t;|,"
 _EXCEL_HINT = re.compile(r'"?sep=([^"\r\n])"?\s*')
-_BINARY = re.compile("[\x00-\x08\x0e-\x1a]")
 
 csv.field_size_limit(limits.LINE_BYTES)
 
 
 def read_delimited(path: Path, charset: str, options: FileOptions, expected: frozenset[str]) -> Table:
     lines = _first_lines(path, charset, (options.skip_rows or 0) + HEAD_ROWS)
-    if lines and _BINARY.search(lines[0]):
-        raise UnsupportedFormat(
-            "The file is not a table. Send CSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not. "
-            "UTF-16 text without a byte-order mark needs the read option `charset`."
-        )
     hint = _EXCEL_HINT.fullmatch(lines[0]) if lines else None
     if hint:
         lines[0] = "\n"
@@ -42,12 +39,11 @@ def read_delimited(path: Path, charset: str, options: FileOptions, expected: fro
     head = [row for row, _ in numbered]
     layout = find_layout(head, options, expected)
     first_line = numbered[layout.first_data_row - 1][1] if layout.first_data_row else 0
-    data = [row for row in head[layout.first_data_row :] if any(map(str.strip, row))]
-    width = len(layout.header or data[0])
-    file = _File(path, charset, delimiter, first_line, width, _needed_cells(layout, width))
-    # Arrow takes a quote after a space for part of the text.
-    file.is_regular = not any(f'{delimiter} "' in line for line in lines) and delimiter != " "
-    file.line_bytes = max(map(len, lines))
+    width = len(layout.header or head[layout.first_data_row])
+    # Arrow takes a quote after a space for part of the text, and cannot tell gaps from the end in a lone column.
+    suits_arrow = width > 1 and delimiter != " " and not any(f'{delimiter} "' in line for line in lines)
+    block_bytes = min(max(2**22, 1024 * max(map(len, lines))), 2**24) if suits_arrow else None
+    file = _File(path, charset, delimiter, first_line, width, _needed_cells(layout, width), block_bytes)
     return page_table(layout, width, file.batches, {"charset": charset, "delimiter": delimiter})
 
 
@@ -67,13 +63,21 @@ def _parser(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> "c
 
 
 def _find_delimiter(lines: list[str]) -> str:
-    def rows_of_one_width(delimiter: str) -> int:
-        widths = Counter(len(row) for row in _parser(lines, delimiter) if len(row) > 1)
-        return max(widths.values(), default=0)
+    """The mark that gives the longest run of rows of one width."""
+    lines = [line for line in lines if line.strip()]
+    if len(lines) > 1 and "," not in lines[0] and all(parse_number(clean(line)) for line in lines[1:]):
+        return ";" if any("," in line for line in lines) else ","  # One name above numbers such as 1,5.
+    runs = {delimiter: _longest_run(lines, delimiter) for delimiter in _DELIMITERS}
+    best = max(runs, key=runs.__getitem__)
+    return best if runs[best] else ","
 
-    best = max(_DELIMITERS, key=rows_of_one_width)
-    # A mark found in only a few rows is text within a single column.
-    return best if 3 * rows_of_one_width(best) > sum(bool(line.strip()) for line in lines) else ","
+
+def _longest_run(lines: list[str], delimiter: str) -> int:
+    widths = [len(row) for row in _parser(lines, delimiter)]
+    runs = [len(list(run)) if width > 1 else 0 for width, run in groupby(widths)]
+    # A mark found in only a few rows is text within a single column, unless they close a page of notes.
+    is_common = 3 * sum(width > 1 for width in widths) > len(widths)
+    return max(runs) if is_common or (runs and runs[-1] > 2) else 0
 
 
 def _needed_cells(layout: Layout, width: int) -> int:
@@ -81,54 +85,74 @@ def _needed_cells(layout: Layout, width: int) -> int:
     return max((place for place, name in enumerate(layout.header or [], 1) if name), default=width)
 
 
+def _spans_lines(cells: pa.Array) -> bool:
+    text = characters(cells)
+    return b"\n" in text or b"\r" in text
+
+
+def _with_inner_gaps(rows: Iterable[Row]) -> Iterator[Row]:
+    """In a single column, an empty line is a gap unless only empty lines follow it."""
+    empty = 0
+    for row in rows:
+        if row:
+            yield from repeat([""], empty)
+            yield row
+        empty = 0 if row else empty + 1
+
+
+@dataclass
 class _File:
-    def __init__(self, path: Path, charset: str, delimiter: str, first_line: int, width: int, needed: int):
-        self._path, self._charset, self._delimiter = path, charset, delimiter
-        self._first_line, self._width, self._needed = first_line, width, needed
-        self.is_regular = True
-        self.line_bytes = 0
+    path: Path
+    charset: str
+    delimiter: str
+    first_line: int
+    width: int
+    needed_cells: int
+    arrow_block_bytes: int | None  # None if Arrow would misread it.
 
     def batches(self) -> Iterator[list[pa.Array]]:
         """Arrow reads while rows are regular. Python's parser takes over to mend or name the others."""
-        quotes = sum(block.count(b'"') for block in blocks(self._path) if b'"' in block)
         done = 0
-        if self.is_regular and quotes % 2 == 0:  # Arrow lets an unclosed quote swallow the rows after it.
-            try:
-                for batch in self._arrow_batches(quoted_cells=quotes > 0):
-                    done += batch.num_rows
-                    yield batch.columns
-                return
-            except (pa.ArrowInvalid, UnicodeError):
-                pass
+        if self.arrow_block_bytes:
+            has_quotes = any(b'"' in block for block in blocks(self.path))
+            with suppress(pa.ArrowInvalid, UnicodeError):
+                for columns in self._arrow_batches(quoted_cells=has_quotes):
+                    if has_quotes and any(map(_spans_lines, columns)):
+                        break  # Perhaps by a stray quote, which Arrow lets swallow the rows after it.
+                    done += len(columns[0])
+                    yield columns
+                else:
+                    return
         rows = self._checked_rows(done)
-        while chunk := list(islice(rows, batch_rows(self._width))):
+        while chunk := list(islice(rows, batch_rows(self.width))):
             yield [pa.array(cells, pa.string()) for cells in zip(*chunk, strict=True)]
 
-    def _arrow_batches(self, *, quoted_cells: bool) -> Iterator[pa.RecordBatch]:
-        names = list(map(str, range(self._width)))
-        with pa.OSFile(str(self._path)) as file:
-            yield from arrow_csv.open_csv(
+    def _arrow_batches(self, *, quoted_cells: bool) -> Iterator[list[pa.Array]]:
+        names = list(map(str, range(self.width)))
+        with pa.OSFile(str(self.path)) as file:
+            reader = arrow_csv.open_csv(
                 file,
                 arrow_csv.ReadOptions(
                     column_names=names,
-                    skip_rows=self._first_line,
-                    encoding=self._charset.removesuffix("-sig"),
-                    block_size=min(max(2**22, 1024 * self.line_bytes), 2**24),
+                    skip_rows=self.first_line,
+                    encoding=self.charset.removesuffix("-sig"),
+                    block_size=self.arrow_block_bytes,
                 ),
-                arrow_csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=quoted_cells),
+                arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=quoted_cells),
                 arrow_csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
                 ),
             )
+            yield from (batch.columns for batch in reader)
 
     def _checked_rows(self, done: int) -> Iterator[list[str | None]]:
-        lines = islice(read_lines(self._path, self._charset), self._first_line, None)
-        reader = _parser(lines, self._delimiter, strict=True)
-        line = self._first_line
+        lines = islice(read_lines(self.path, self.charset), self.first_line, None)
+        reader = _parser(lines, self.delimiter, strict=True)
+        line = self.first_line
         try:
-            for row in islice(filter(None, reader), done, None):
-                line = self._first_line + reader.line_num
-                if len(row) == self._width or any(cell.strip(BLANKS) for cell in row):
+            for row in _with_inner_gaps(reader) if self.width == 1 else islice(filter(None, reader), done, None):
+                line = self.first_line + reader.line_num
+                if len(row) == self.width or any(cell.strip(BLANKS) for cell in row):
                     yield self._fit(row, line)
         except csv.Error as error:
             raise InvalidInput(
@@ -137,10 +161,10 @@ class _File:
             ) from None
 
     def _fit(self, row: Row, line: int) -> list[str | None]:
-        if len(row) < self._needed or any(cell.strip(BLANKS) for cell in row[self._width :]):
+        if len(row) < self.needed_cells or any(cell.strip(BLANKS) for cell in row[self.width :]):
             raise InvalidInput(
-                f"Line {line} has {len(row)} cells where the table has {self._width}: "
-                f"{quoted(self._delimiter.join(row))}. Correct or remove it, put quotes around cells that "
-                f"contain {quoted(self._delimiter)}, or set the read options `delimiter` and `skip_rows`."
+                f"Line {line} has {len(row)} cells where the table has {self.width}: "
+                f"{quoted(self.delimiter.join(row))}. Correct or remove it, put quotes around cells that "
+                f"contain {quoted(self.delimiter)}, or set the read options `delimiter` and `skip_rows`."
             )
-        return [cell or None for cell in row[: self._width]] + [None] * (self._width - len(row))
+        return [cell or None for cell in row[: self.width]] + [None] * (self.width - len(row))

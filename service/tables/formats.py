@@ -22,6 +22,7 @@ _NOT_TABLES = {
     b"\x89PNG": "an image",
 }
 _JSON_START = re.compile(r'\s*(//.*\s*|```.*\s*)?(\{\s*["}]|\[\s*[\[{\]])')
+_BINARY_START = re.compile(r".*[\x00-\x08\x0e-\x1a]")
 _MARKUP_START = re.compile(r"\s*<(\?xml|!doctype|html)", re.IGNORECASE)
 
 
@@ -50,7 +51,9 @@ def open_table(path: Path, options: FileOptions, max_bytes: int, expected: froze
 
 def _signature(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(4)
+        start = file.read(5)
+    # A header may begin with the name PAR1, while Parquet goes on with a Thrift field.
+    return b"" if start.startswith(b"PAR1") and start[4:] not in (b"\x15", b"") else start[:4]
 
 
 def is_gzip(path: Path) -> bool:
@@ -77,12 +80,20 @@ def unzip(path: Path, max_bytes: int) -> None:
 
 
 def _text_format(path: Path, charset: str) -> Format:
-    with decoding(charset), path.open(encoding=charset) as file:
-        start = file.read(2**22).lstrip("\ufeff \r\n\t")
-    if _MARKUP_START.match(start):
-        raise UnsupportedFormat("The file is XML or HTML. Send CSV, JSON, JSON Lines, Parquet or xlsx.")
-    if not _JSON_START.match(start):
-        return "csv"
+    # Only a glance: the reader itself refuses text that does not decode.
+    with decoding(charset), path.open(encoding=charset, errors="replace") as file:
+        start = file.read(2**14).lstrip("\ufeff \r\n\t")
+        if _BINARY_START.match(start):
+            raise UnsupportedFormat(
+                "The file is not a table. Send CSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not. "
+                "UTF-16 text without a byte-order mark needs the read option `charset`."
+            )
+        if _MARKUP_START.match(start):
+            raise UnsupportedFormat("The file is XML or HTML. Send CSV, JSON, JSON Lines, Parquet or xlsx.")
+        return _json_format(start + file.read(2**22)) if _JSON_START.match(start) else "csv"
+
+
+def _json_format(start: str) -> Format:
     first_line, _, rest = start.partition("\n")
     try:
         record = parse_json(first_line)

@@ -1,6 +1,7 @@
 """Read tables from JSON and JSON Lines."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from pydantic_core import from_json
 from service import limits
 from service.errors import InvalidInput, TooLarge, quoted
 from service.tables.cells import Cells, clean
+from service.tables.names import loose
 from service.tables.table import Table, batch_rows, check_width
 from service.tables.text import decoding, read_lines
 
@@ -39,35 +41,41 @@ def load_json(path: Path, charset: str) -> Any:
 
 def table_in_document(document: Any) -> Table:
     """The table under `data`, or the document itself if it is a bare table."""
-    if isinstance(document, dict) and "data" in document:
-        data = document["data"]
-        is_a_column = len(document) > 1 and all(isinstance(cells, list) for cells in document.values())
-        if not is_a_column:
-            if len(document) > 1:
-                key = next(key for key in document if key != "data")
-                raise InvalidInput(f"The body has the unknown key {quoted(key)}. Send options in the query string.")
-            document = data
-    return json_table(document)
+    if not isinstance(document, dict) or "data" not in document:
+        return json_table(document)
+    if len(document) == 1:
+        return json_table(document["data"])
+    if all(isinstance(cells, list) for cells in document.values()):
+        return json_table(document)  # One of its columns is named data.
+    key = next(key for key in document if key != "data")
+    raise InvalidInput(f"The body has the unknown key {quoted(key)}. Send options in the query string.")
 
 
 def json_table(data: Any) -> Table:
     if isinstance(data, list):
-        keys = _keys_of(data, 0)
-        _check_density(len(keys) * len(data), sum(map(len, data)))
-        columns = _columns_of(data, keys)
-    elif isinstance(data, dict):
-        keys, columns = list(data), list(data.values())
-        for key, cells in data.items():
-            if not isinstance(cells, list):
-                raise InvalidInput(f"Column {quoted(key)} is not a list. {_SHAPES}")
-            if len(cells) != len(columns[0]):
-                raise InvalidInput(
-                    f"Column {quoted(key)} has {len(cells)} values and {quoted(keys[0])} has {len(columns[0])}. "
-                    "Fill gaps with null."
-                )
-    else:
+        return _records_table(lambda _: iter([data]))
+    if not isinstance(data, dict):
         raise InvalidInput(f"`data` is not a table. {_SHAPES}")
-    return Table(list(map(clean, keys)), lambda: iter([columns] if columns else []), {})
+    columns = _unindexed(list(data.values()))
+    for key, cells in zip(data, columns, strict=True):
+        if not isinstance(cells, list):
+            raise InvalidInput(f"Column {quoted(key)} is not a list. {_SHAPES}")
+        if len(cells) != len(columns[0]):
+            raise InvalidInput(
+                f"Column {quoted(key)} has {len(cells)} values and {quoted(next(iter(data)))} has "
+                f"{len(columns[0])}. Fill gaps with null."
+            )
+    return Table(list(map(clean, data)), lambda: iter([columns] if columns else []), {})
+
+
+def _unindexed(columns: list[Any]) -> list[Any]:
+    """By default, pandas writes each column as an object keyed by row number."""
+    if not columns or not isinstance(index := columns[0], dict) or not all(map(str.isdigit, index)):
+        return columns
+    return [
+        [cells[row] for row in index] if isinstance(cells, dict) and cells.keys() == index.keys() else None
+        for cells in columns
+    ]
 
 
 def read_json_lines(path: Path, charset: str) -> Table:
@@ -77,6 +85,11 @@ def read_json_lines(path: Path, charset: str) -> Table:
         while batch := list(islice(records, size)):
             yield batch
 
+    return _records_table(record_batches)
+
+
+def _records_table(record_batches: Callable[[int], Iterator[list[Any]]]) -> Table:
+    """`record_batches` starts from the top on each call, and is told how many records to hold at once."""
     keys: dict[str, None] = {}
     rows = cells = 0
     for records in record_batches(256):
@@ -84,12 +97,32 @@ def read_json_lines(path: Path, charset: str) -> Table:
         rows, cells = rows + len(records), cells + sum(map(len, records))
         check_width(len(keys))
     _check_density(len(keys) * rows, cells)
+    respelled = _respelled_keys(keys, record_batches(256)) if cells < len(keys) * rows else {}
+    names = [key for key in keys if key not in respelled]
 
     def batches() -> Iterator[list[Cells]]:
-        for records in record_batches(batch_rows(4 * len(keys))):
-            yield _columns_of(records, list(keys))
+        for records in record_batches(batch_rows(4 * len(names))) if names else []:
+            if respelled:
+                records = [{respelled.get(key, key): cell for key, cell in record.items()} for record in records]
+            yield [[record.get(name) for record in records] for name in names]
 
-    return Table(list(map(clean, keys)), batches, {})
+    table = Table(list(map(clean, names)), batches, {})
+    if respelled:
+        pairs = ", ".join(f"{quoted(key)} as {quoted(name)}" for key, name in islice(respelled.items(), 10))
+        table.warn("keys_merged", f"Keys that differ between rows only by case or spacing are one column: {pairs}.")
+    return table
+
+
+def _respelled_keys(keys: Iterable[str], record_batches: Iterator[list[Any]]) -> dict[str, str]:
+    """Maps later spellings of a key to its first. Spellings that meet in one row are different columns."""
+    first: dict[str, str] = {}
+    respelled = {key: name for key in keys if (name := first.setdefault(loose(key), key)) != key}
+    apart: set[str] = set()
+    for record in chain.from_iterable(record_batches) if respelled else []:
+        names = [respelled.get(key, key) for key in record]
+        if len(set(names)) < len(names):
+            apart.update(name for name, count in Counter(names).items() if count > 1)
+    return {key: name for key, name in respelled.items() if name not in apart}
 
 
 def _keys_of(records: list[Any], first_row: int) -> list[str]:
@@ -103,7 +136,3 @@ def _check_density(table_cells: int, given_cells: int) -> None:
     """Rows that each bring their own keys would fill memory with gaps."""
     if table_cells > max(100 * given_cells, 10**6):
         raise InvalidInput("Over 99% of the table's cells are absent. Give the rows the same keys.")
-
-
-def _columns_of(records: list[dict[str, Any]], keys: list[str]) -> list[Cells]:
-    return [[record.get(key) for record in records] for key in keys]

@@ -1,164 +1,144 @@
-"""Find the table on a page of cells: below titles, with or without a header, above totals."""
+"""Find the table on a page of cells: below titles and notes, with or without a header."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
 from dataclasses import dataclass
-from functools import reduce
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+from functools import cached_property
+from itertools import zip_longest
+from typing import Literal
 
 from service.errors import InvalidInput
-from service.tables.cells import clean, level_of
+from service.tables.cells import clean
 from service.tables.dates import parse_date
 from service.tables.names import loose
 from service.tables.numbers import GAP_WORDS, parse_number
 from service.tables.options import FileOptions
-from service.tables.table import Table, check_width
+from service.tables.table import check_width
 
 HEAD_ROWS = 60
 _SAMPLED_COLUMNS = 200
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|합계|총계):?", re.IGNORECASE)
+_ROWS_OF_NOTES = 12
+_TYPICAL_ROWS = 9
+_YEARS = frozenset(map(str, range(1900, 2101)))
 
 Row = list[str]
+_Kind = Literal["gap", "number", "date", "word"]
+_VALUES = ("number", "date")
 
 
 @dataclass
 class Layout:
     skip_rows: int
     header: list[str] | None
+    skips_values: bool  # Whether a guess passed over numbers or dates.
 
     @property
     def first_data_row(self) -> int:
         return self.skip_rows + (self.header is not None)
 
 
+class _Line:
+    """A row near the top of the page."""
+
+    def __init__(self, number: int, row: Row) -> None:
+        if len(row) > _SAMPLED_COLUMNS:
+            row = row[: _SAMPLED_COLUMNS // 2] + row[-_SAMPLED_COLUMNS // 2 :]
+        self.number, self.cells = number, list(map(clean, row))
+        self.filled = sum(map(bool, self.cells))
+
+    @cached_property
+    def kinds(self) -> list[_Kind]:
+        return list(map(_kind, self.cells))
+
+    @property
+    def has_values(self) -> bool:
+        return any(kind in _VALUES for kind in self.kinds)
+
+    @property
+    def reach(self) -> int:
+        return max(place for place, cell in enumerate(self.cells) if cell)
+
+    def misfits(self, usual: list[_Kind]) -> set[_Kind]:
+        """What it holds in columns of numbers or dates that does not belong there."""
+        pairs = zip(self.kinds, usual, strict=False)
+        return {kind for kind, wanted in pairs if wanted in _VALUES and kind not in (wanted, "gap")}
+
+    def is_data(self, usual: list[_Kind]) -> bool:
+        return self.has_values and not self.misfits(usual)
+
+
+def _kind(cell: str) -> _Kind:
+    if cell.lower() in GAP_WORDS:
+        return "gap"
+    return "number" if parse_number(cell) else "date" if parse_date(cell) else "word"
+
+
 def find_layout(head: list[Row], options: FileOptions, expected: frozenset[str]) -> Layout:
     """`expected` holds loose names that the header is known to have, if any are."""
     check_width(max(map(len, head), default=0))
     skipped = options.skip_rows or 0
-    rows = {
-        number: cells
-        for number, row in enumerate(head[skipped:], skipped)
-        if any(cells := [clean(cell) for cell in _sample(row)])
-    }
-    if not rows:
+    lines = [line for number, row in enumerate(head[skipped:], skipped) if (line := _Line(number, row)).filled]
+    if not lines:
         raise InvalidInput("The table is empty. Send a header and at least one row.")
-    named = {number: len(expected.intersection(map(loose, row))) for number, row in rows.items()}
-    known = max(named, key=named.__getitem__)
-    if options.skip_rows is not None:
-        start = min(rows)
-    else:
-        start = known if 2 * named[known] > len(expected) else _first_table_row(rows)
+    named = _line_with_names(lines, expected)
+    start = lines[0] if options.skip_rows is not None else named or _first_table_line(lines)
+    place = lines.index(start)
     header = options.header
     if header is None:
-        below = [row for number, row in rows.items() if number > start]
-        header = 2 * named[start] > len(expected) or _is_header(rows[start], below)
-    return Layout(start, [clean(cell) for cell in head[start]] if header else None)
+        header = start is named or _is_header(start, lines[place + 1 :])
+    names = list(map(clean, head[start.number])) if header else None
+    return Layout(start.number, names, any(line.has_values for line in lines[:place]))
 
 
-def _sample(row: Row) -> Row:
-    return row if len(row) <= _SAMPLED_COLUMNS else row[: _SAMPLED_COLUMNS // 2] + row[-_SAMPLED_COLUMNS // 2 :]
+def _line_with_names(lines: list[_Line], expected: frozenset[str]) -> _Line | None:
+    if not expected:
+        return None
+    found = {line: len(expected.intersection(map(loose, line.cells))) for line in lines}
+    best = max(lines, key=lambda line: (found[line], line.filled > 1))  # A title may be a column's name too.
+    return best if 2 * found[best] > len(expected) else None
 
 
-def _is_value(cell: str) -> bool:
-    return bool(parse_number(cell) or parse_date(cell))
+def _usual_kinds(lines: list[_Line]) -> list[_Kind]:
+    """What each column mostly holds, judged far from the top."""
+    columns = zip_longest(*(line.kinds for line in lines[len(lines) // 2 :][-_TYPICAL_ROWS:]), fillvalue="gap")
+    counts = [Counter(kind for kind in column if kind != "gap") for column in columns]
+    return [count.most_common(1)[0][0] if count else "gap" for count in counts]
 
 
-def _first_table_row(rows: dict[int, Row]) -> int:
+def _first_table_line(lines: list[_Line]) -> _Line:
     """Titles and notes fill fewer cells than the header beneath them."""
-    filled = {number: sum(map(bool, row)) for number, row in rows.items()}
-    comments = {n for n, row in rows.items() if row[0].startswith("#") and filled[n] == 1 and n != max(rows)}
-    half = max(filled.values()) / 2
-    candidates = [number for number in rows if number not in comments]
-    full = [number for number in candidates if filled[number] > half]
-    first_data = next((number for number in full if any(map(_is_value, rows[number]))), None)
-    if first_data is None:
+    lines = [line for line in lines[:-1] if line.filled > 1 or not line.cells[0].startswith("#")] + lines[-1:]
+    usual = _usual_kinds(lines)
+    lines = _below_notes(lines, usual)
+    half = max(line.filled for line in lines) / 2
+    full = [line for line in lines if line.filled > half]
+    data = next((line for line in full if line.is_data(usual)), None)
+    if data is None:
         return full[0]
+    above = lines[: lines.index(data)]
     # A header may be sparse, as above an index column, but unlike a title it reaches the right edge.
-    above = [
-        number
-        for number in candidates
-        if number < first_data and (number in full or _reach(rows[number]) >= _reach(rows[first_data]))
-    ]
-    return max(above, key=filled.__getitem__, default=first_data)
+    if headers := [line for line in above if line in full or line.reach >= data.reach]:
+        return max(headers, key=lambda line: (not line.has_values, line.filled))
+    return next((line for line in above if line.is_data(usual)), data)
 
 
-def _reach(row: Row) -> int:
-    return max(place for place, cell in enumerate(row) if cell)
+def _below_notes(lines: list[_Line], usual: list[_Kind]) -> list[_Line]:
+    """Notes can be as wide as a narrow table. Then only an empty row before its header sets them apart."""
+    for place in range(min(_ROWS_OF_NOTES, len(lines) // 2, len(lines) - 2), 0, -1):
+        above, (line, below) = lines[:place], lines[place : place + 2]
+        opens_block = above[-1].number + 1 < line.number == below.number - 1
+        outdoes_notes = all(note.filled <= line.filled and note.cells != line.cells for note in above)
+        if opens_block and outdoes_notes and not line.has_values and line.misfits(usual):
+            return lines[place:]
+    return lines
 
 
-def _is_header(first: Row, below: list[Row]) -> bool:
-    values = [_is_value(cell) for cell in first]
-    labels = [cell for cell in first if cell]
-    if not any(values) or (len(labels) > 2 and labels == [str(n) for n in range(len(labels))]):
-        return True  # All words, or the column numbers that pandas writes.
-    for place, cell in enumerate(first):
-        column = [row[place] for row in below if place < len(row) and row[place].lower() not in GAP_WORDS]
-        is_word = not values[place] and cell.lower() not in GAP_WORDS
-        if is_word and 2 * sum(map(_is_value, column)) > len(column):
-            return True
-    return False
-
-
-def page_table(
-    layout: Layout, width: int, batches: Callable[[], Iterator[list[pa.Array]]], decided: dict[str, object]
-) -> Table:
-    """The table in `width` columns of data rows, without its empty rows and its row of totals."""
-    header = (layout.header or [])[:width]
-    header += [""] * (width - len(header))
-    names = [name or f"column_{place}" for place, name in enumerate(header, 1)]
-    unnamed = frozenset(name for name, given in zip(names, header, strict=True) if not given)
-    decided = decided | {"header": layout.header is not None, "skip_rows": layout.skip_rows}
-
-    def tidy_batches() -> Iterator[list[pa.Array]]:
-        held, alone = None, True
-        for batch in batches():
-            batch = _without_empty_rows(batch, table)
-            if len(batch[0]):
-                if held:
-                    yield held
-                held, alone = batch, held is None
-        if held and _ends_in_totals(held, alone):
-            table.warn("total_row", "The last row holds totals and was left out.")
-            held = [cells[:-1] for cells in held]
-        if held:
-            yield held
-
-    table = Table(names, tidy_batches, decided, unnamed)
-    if layout.header is None:
-        table.warn(
-            "no_header",
-            f"The first row is read as data, and the columns are named column_1 to column_{width}. "
-            "If it holds names, set the read option `header` to true.",
-        )
-    return table
-
-
-def _without_empty_rows(batch: list[pa.Array], table: Table) -> list[pa.Array]:
-    if len(batch) == 1 or not all(cells.null_count for cells in batch):
-        return batch
-    used = reduce(pc.or_, (cells.is_valid() for cells in batch))
-    if used.false_count:
-        table.warn("empty_rows", "Rows without any value were left out, and are not counted in row numbers.")
-    return [cells.filter(used) for cells in batch]
-
-
-def _ends_in_totals(batch: Sequence[pa.Array], is_whole_table: bool) -> bool:
-    """A label such as Total, found nowhere above it, beside a number that is its column's sum."""
-    last = [level_of(cells[-1].as_py()) or "" for cells in batch[:_SAMPLED_COLUMNS]]
-    place = next((place for place, cell in enumerate(last) if cell), 0)
-    if len(batch[0]) < 3 or not _TOTAL.fullmatch(last[place]):
-        return False
-    if pc.equal(batch[place], batch[place][-1]).true_count > 1:
-        return False
-    return not is_whole_table or any(_ends_in_sum(cells) for cells in batch[place + 1 : _SAMPLED_COLUMNS])
-
-
-def _ends_in_sum(cells: pa.Array) -> bool:
-    numbers = [parse_number(level_of(cell) or "") for cell in cells.to_pylist()]
-    if numbers[-1] is None:
-        return False
-    values = np.array([number[:2] for number in numbers if number])
-    return bool(np.isclose(np.nansum(values[:-1], axis=0), values[-1], rtol=1e-3).any())
+def _is_header(first: _Line, below: list[_Line]) -> bool:
+    if not first.has_values or "word" in first.misfits(_usual_kinds(below)):
+        return True
+    # Names can be numbers too: a run of years, or the column numbers that pandas writes.
+    places = [place for place, kind in enumerate(first.kinds) if kind in _VALUES]
+    numbers = [first.cells[place] for place in places]
+    if len(numbers) > 1 and _YEARS.issuperset(numbers) and below:
+        return _YEARS.isdisjoint(below[0].cells[places[0] : places[-1] + 1])
+    counted = zip(numbers, range(_SAMPLED_COLUMNS // 3), strict=False)
+    return len(numbers) == first.filled > 2 and all(number == str(count) for number, count in counted)

@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.schema import Floats
+from service.tables.cells import characters, clean
+from service.tables.shapes import Alike
 
 # These mean missing among numbers and dates only: among text, NA may be Namibia.
 GAP_WORDS = frozenset(
@@ -65,6 +67,21 @@ def parse_number(text: str) -> Number | None:
     return Number(point, comma, prefix or symbol or word)
 
 
+def parse_numbers(alike: Alike) -> tuple[Floats, str | None] | None:
+    """The cells' values under each decimal mark, as (2, cells), and their unit. None if they are not numbers."""
+    if (probe := parse_number(clean(alike.shape))) and len(alike.places) > 1:
+        unreadable = np.full(len(alike.places), np.nan)
+        point, comma = (unreadable if math.isnan(value) else alike.scaled_like(value) for value in probe[:2])
+        if point is not None and comma is not None:
+            return np.array([point, comma]), probe.unit
+    first = probe or parse_number(alike.first)  # A shape has lost the digit of a unit such as m2.
+    if first is None:
+        return None
+    numbers = [parse_number(clean(text)) for text in alike.cells.to_pylist()]
+    readings = [number[:2] if number and number.unit == first.unit else (math.nan, math.nan) for number in numbers]
+    return np.array(readings).T, first.unit
+
+
 def _value(match: re.Match[str] | None, sign: str, exponent: str) -> float:
     if match is None:
         return math.nan
@@ -91,11 +108,12 @@ def in_range(values: Floats) -> bool:
     return not (np.abs(values) > LARGEST).any()
 
 
-def offsets(cells: pa.Array) -> np.ndarray:
-    return np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, 4 * cells.offset)
+def is_too_large(text: str) -> bool:
+    try:
+        return abs(float(text)) > LARGEST
+    except ValueError:
+        return False
 
 
-def characters(cells: pa.Array) -> bytes:
-    """All the text of a string array, end to end."""
-    bounds, data = offsets(cells), cells.buffers()[2]
-    return data[bounds[0] : bounds[-1]].to_pybytes() if data else b""
+def is_currency(unit: str) -> bool:
+    return unit[-1] in CURRENCY_SIGNS

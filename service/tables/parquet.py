@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from service.errors import InvalidInput, TooLarge, quoted
@@ -19,6 +21,8 @@ def read_parquet(path: Path, max_bytes: int) -> Table:
     if max(unzipped, 8 * metadata.num_rows * len(fields)) > max_bytes:
         raise TooLarge(f"Unzipped, the Parquet file is over the limit of {max_bytes:,} bytes.")
     flat = [place for place, field in enumerate(fields) if not pa.types.is_nested(field.type)]
+    if not flat:
+        raise InvalidInput("The Parquet file has no column of plain values. Flatten its lists and structs.")
 
     def batches() -> Iterator[list[pa.Array]]:
         with _opened(path) as file:
@@ -45,7 +49,7 @@ def _number_or_text(cells: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
     if pa.types.is_duration(cells.type):
-        cells = cells.cast(pa.duration("s"), safe=False).cast(pa.int64())
+        return pc.divide(cells, pa.scalar(timedelta(seconds=1)))
     if pa.types.is_timestamp(cells.type):
         cells = cells.cast(pa.timestamp("us"), safe=False)
     if pa.types.is_decimal(cells.type):

@@ -1,31 +1,29 @@
 """Turn a column's cells into numbers or levels, in the way that was decided for it."""
 
 import math
-from functools import lru_cache
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from service.errors import InvalidInput, quoted
 from service.schema import Floats, Ints, Schema
-from service.tables.cells import clean, factorize, level_of
-from service.tables.dates import cast_iso, parse_date
-from service.tables.numbers import (
-    BOOLEAN_WORDS,
-    CURRENCY_SIGNS,
-    GAP_WORDS,
-    cast_plain,
-    in_range,
-    parse_number,
-)
+from service.tables.cells import BLANKS, clean, factorize, level_of
+from service.tables.dates import cast_iso, parse_date, parse_dates
+from service.tables.gaps import is_declared, without_declared, without_gap_words
+from service.tables.numbers import BOOLEAN_WORDS, GAP_WORDS, cast_plain, in_range, is_currency, parse_number
 from service.tables.options import Decimal
+from service.tables.shapes import Alike, group_by_shape
 
 ColumnType = Literal["numeric", "categorical", "date"]
 
 SETTLE_DECIMAL = "Set the read option `decimal` to '.' or ','."
 SETTLE_DAY_FIRST = "Set the read option `day_first` to true or false."
 MEND_CELL = "Correct it, or list it in the read option `missing`."
+
+_FEW_CELLS = 32  # Up to here, reading cells one by one is quicker than setting up arrays.
 
 
 class Reading(Schema):
@@ -57,16 +55,8 @@ def read_numbers(cells: pa.Array, reading: Reading, first_row: int = 0) -> Float
     """A numeric or date column's values, with NaN for gaps."""
     values = _read_plain(cells, reading)
     if values is None:
-        distinct, places = factorize(cells)
-        parsed = np.full(len(distinct) + 1, np.nan)
-        for place, cell in enumerate(distinct.to_pylist()):
-            try:
-                parsed[place] = read_cell(cell, reading)
-            except InvalidInput as error:
-                row = first_row + int(np.argmax(places == place))
-                raise type(error)(cell_fault(reading.name, row, cell, str(error))) from None
-        values = parsed[places]
-    return without_declared(values, reading.missing_values) if reading.type == "numeric" else values
+        values = _read_spelled(cells, reading, first_row)
+    return without_declared(values, reading.missing_values, dates=reading.type == "date")
 
 
 def _read_plain(cells: pa.Array, reading: Reading) -> Floats | None:
@@ -76,8 +66,44 @@ def _read_plain(cells: pa.Array, reading: Reading) -> Floats | None:
     if not pa.types.is_string(cells.type):
         return None
     if reading.type == "date":
-        return None if reading.missing_values else cast_iso(cells)
-    return cast_plain(cells, reading.decimal) if reading.decimal else None
+        return cast_iso(cells)
+    if reading.decimal is None:
+        return None
+    values = cast_plain(cells, reading.decimal)
+    if values is None and len(cells) > _FEW_CELLS:
+        return cast_plain(without_gap_words(cells)[0], reading.decimal)
+    return values
+
+
+def _read_spelled(cells: pa.Array, reading: Reading, first_row: int) -> Floats:
+    distinct, places = factorize(cells)
+    values = np.full(len(distinct) + 1, np.nan)
+    if len(distinct) > _FEW_CELLS and pa.types.is_string(distinct.type):
+        trimmed = pc.utf8_trim(distinct, BLANKS)
+        for alike in group_by_shape(trimmed):
+            if (together := _read_alike(alike, reading)) is not None:
+                values[alike.places] = together
+        values[:-1][is_declared(trimmed, reading.missing_values)] = np.nan
+    for place in np.flatnonzero(np.isnan(values[:-1])).tolist():
+        cell = distinct[place].as_py()
+        try:
+            values[place] = read_cell(cell, reading)
+        except InvalidInput as error:
+            row = first_row + int(np.argmax(places == place))
+            raise type(error)(cell_fault(reading.name, row, cell, str(error))) from None
+    return values[places]
+
+
+def _read_alike(alike: Alike, reading: Reading) -> Floats | None:
+    """A shortcut past `read_cell`, which still gets whatever is None or NaN here."""
+    if reading.type == "numeric":
+        with suppress(InvalidInput):
+            return alike.scaled_like(_read_number(clean(alike.shape), reading))
+    elif (days := parse_dates(alike)) is not None:
+        if reading.day_first is None:
+            return np.where(days[0] == days[1], days[0], np.nan)
+        return days[int(reading.day_first)]
+    return None
 
 
 def read_cell(cell: str | float, reading: Reading) -> float:
@@ -94,7 +120,7 @@ def _read_number(text: str, reading: Reading) -> float:
     if number is None:
         raise InvalidInput(f"is not a finite number. {MEND_CELL}")
     point, comma, unit = number
-    if unit and unit != reading.unit and (reading.unit or unit not in CURRENCY_SIGNS):
+    if unit and unit != reading.unit and (reading.unit or not is_currency(unit)):
         expected = f"in {quoted(reading.unit)}" if reading.unit else "bare numbers"
         raise InvalidInput(f"is in {quoted(unit)}, while the column's values are {expected}. Convert it.")
     use_comma = None if reading.decimal is None else reading.decimal == ","
@@ -129,17 +155,6 @@ def read_levels(cells: pa.Array, reading: Reading) -> tuple[list[str | None], In
         declared = set(map(level_of, reading.missing_values))
         levels = [None if level in declared else level for level in levels]
     return levels, places
-
-
-def without_declared(values: Floats, tokens: tuple[str, ...]) -> Floats:
-    """Declared numbers match by value, so -200 also covers -200,0."""
-    return np.where(np.isin(values, _declared_numbers(tokens)), np.nan, values) if tokens else values
-
-
-@lru_cache(maxsize=256)
-def _declared_numbers(tokens: tuple[str, ...]) -> list[float]:
-    numbers = filter(None, map(parse_number, tokens))
-    return [number.with_comma if math.isnan(number.with_point) else number.with_point for number in numbers]
 
 
 def cell_fault(column: str, row: int, cell: object, fault: str) -> str:

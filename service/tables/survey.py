@@ -1,64 +1,73 @@
-"""Gather, batch by batch, the evidence on what a column holds."""
+"""Gather, batch by batch, the evidence on what a column holds. `describe` draws the conclusions.
 
-import math
+A batch of bare numbers or ISO dates is cast whole. Any other is reduced to its distinct cells, which
+are then read one shape at a time.
+"""
+
+import random
 import re
-from typing import NamedTuple
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.schema import Floats
-from service.tables.cells import BLANKS, EXACT_INTEGERS, clean, factorize, level_of, to_text
-from service.tables.dates import cast_iso, parse_date
+from service.schema import Flags, Floats, Ints
+from service.tables.cells import BLANKS, EXACT_INTEGERS, characters, clean, factorize, level_of, offsets, to_text
+from service.tables.dates import cast_iso, parse_date, parse_dates
 from service.tables.distinct import DistinctCount
+from service.tables.gaps import is_declared, without_declared, without_gap_words
 from service.tables.numbers import (
     BOOLEAN_WORDS,
     GAP_WORDS,
     cast_plain,
-    characters,
     in_range,
-    offsets,
+    is_too_large,
     parse_number,
+    parse_numbers,
 )
 from service.tables.options import CellOptions
-from service.tables.reading import ColumnType, without_declared
+from service.tables.reading import ColumnType
+from service.tables.shapes import group_by_shape
+from service.tables.tally import Example, Tally, earliest
 
 _CODE = re.compile(r"0\d+")
-_GAP_WORDS = pa.array(sorted(GAP_WORDS))
-_WORDS_THAT_SETTLE_TEXT = 1_000
+_WORDS_KEPT = 1_000
+_SAMPLED_ROWS = 32
 
 
-class Example(NamedTuple):
-    row: int
-    text: str
+@dataclass
+class _Distinct:
+    """Different cells of one batch, with how often each occurs and where it first does."""
 
+    texts: pa.Array
+    counts: Ints
+    first_rows: Ints
 
-class Tally:
-    """Cells that read as one kind of value, under either of two conventions."""
+    @classmethod
+    def of(cls, cells: pa.Array, first_row: int) -> "_Distinct":
+        texts, places = factorize(cells)
+        first_rows = np.empty(len(texts) + 1, np.int64)
+        first_rows[places[::-1]] = np.arange(first_row, first_row + len(places))[::-1]
+        counts = np.bincount(places, minlength=len(first_rows))
+        return cls(pc.utf8_trim(texts, BLANKS), counts[:-1], first_rows[:-1])
 
-    def __init__(self) -> None:
-        self.count = 0
-        self.only: list[Example | None] = [None, None]  # The first cell that needs each convention.
-        self.ambiguous: Example | None = None
-        self.low, self.high = [math.inf, math.inf], [-math.inf, -math.inf]
-        self.whole = [True, True]
+    def __getitem__(self, places: Ints | Flags) -> "_Distinct":
+        places = np.flatnonzero(places) if places.dtype == bool else places
+        if len(places) == len(self.counts):
+            return self
+        return _Distinct(self.texts.take(places), self.counts[places], self.first_rows[places])
 
-    def note(self, first: float, second: float, example: Example) -> None:
-        if math.isnan(first) or math.isnan(second):
-            side = math.isnan(first)
-            self.only[side] = self.only[side] or example
-        elif first != second:
-            self.ambiguous = self.ambiguous or example
+    @property
+    def rows(self) -> int:
+        return int(self.counts.sum())
 
-    def widen(self, values: Floats, sides: tuple[int, ...] = (0, 1)) -> None:
-        if not len(values):
-            return
-        low, high = float(values.min()), float(values.max())
-        whole = any(self.whole) and low.is_integer() and bool((np.floor(values) == values).all())
-        for side in sides:
-            self.low[side], self.high[side] = min(self.low[side], low), max(self.high[side], high)
-            self.whole[side] &= whole
+    def example(self, place: int = 0) -> Example:
+        return Example(int(self.first_rows[place]), clean(self.texts[place].as_py()))
+
+    def first_of(self, flags: Flags) -> Example:
+        return self.example(int(flags.argmax()))
 
 
 class ColumnSurvey:
@@ -66,154 +75,197 @@ class ColumnSurvey:
         self.forced = forced
         self._decimal = options.decimal
         self._declared = tuple(map(clean, options.missing))
+        self.fits_floats = True  # Whether float64 holds every cell so far, with nothing of its spelling lost.
+
+        # Each row is a blank, a gap, a number, a date, a boolean, too large, or else a word.
         self.rows = 0
-        self.plain = True  # Whether float64 has held every cell without loss.
         self.blanks = 0  # Missing in a column of any type.
         self.gaps = 0  # Missing only among numbers and dates.
         self.numbers, self.dates = Tally(), Tally()
         self.booleans = 0
-        self.boolean_words: set[str] = set()
-        self.words: set[str] = set()  # The first of the cells that are none of these.
+        self.too_large = 0
+
         self.values, self.levels = DistinctCount(), DistinctCount()
-        self.units: dict[str, Example] = {}
-        self.has_codes = False
-        self.marks: set[str] = set()  # Points and commas in numbers that are not bare.
+        self.boolean_words: set[str] = set()
+        self.words: set[str] = set()  # Only the first ones.
         self.not_number: Example | None = None
         self.not_date: Example | None = None
+
+        # How the numbers are written.
+        self.units: dict[str, Example] = {}
+        self.without_unit: Example | None = None  # Zero aside, which needs none.
+        self.marks: set[str] = set()  # Points and commas in numbers that are not bare.
+        self.has_codes = False
 
     @property
     def filled(self) -> int:
         return self.rows - self.blanks - self.gaps
 
     def add(self, cells: pa.Array) -> Floats | None:
-        """Take in a batch. Returns its values if they are bare numbers."""
-        values = self._as_bare_numbers(cells) if self.forced in (None, "numeric") else None
+        """Take in a batch. Returns its values if they can be stored in place of its cells."""
+        values = None
+        if self.forced in (None, "numeric") and pa.types.is_floating(cells.type):
+            values = self._try_floats(cells)
+        elif self.forced in (None, "numeric") and not (self.words or self.booleans or self.dates.count or self.units):
+            values = self._try_bare_numbers(to_text(cells))
         if values is None:
-            self.plain = False
+            self.fits_floats = False
             self._add_text(to_text(cells))
         self.rows += len(cells)
+        return values if self.fits_floats else None
+
+    def _try_floats(self, cells: pa.Array) -> Floats | None:
+        values: Floats = cells.to_numpy(zero_copy_only=False)
+        if not in_range(values):
+            return None
+        self._add_values(values, cells)
         return values
 
-    def _as_bare_numbers(self, cells: pa.Array) -> Floats | None:
-        gap_words: list[str] = []
-        if pa.types.is_floating(cells.type):
-            values = cells.to_numpy(zero_copy_only=False)
-            values = values if in_range(values) else None
-        elif self.words or self.dates.count or self.booleans:
+    def _try_bare_numbers(self, cells: pa.Array) -> Floats | None:
+        mark = self._decimal or ("," if b"," in characters(cells) else ".")
+        bare, gaps = cells, 0
+        values = None if self.gaps else cast_plain(cells, mark)
+        if values is None and cast_plain(without_gap_words(cells[:_SAMPLED_ROWS])[0], mark) is None:
             return None
-        else:
-            cells = to_text(cells)
-            values = None if self.gaps else self._cast(cells)
-            if values is None:
-                cells = pc.utf8_trim(cells, BLANKS)
-                is_gap = pc.is_in(pc.ascii_lower(cells), _GAP_WORDS)
-                gap_words = [word for word in cells.filter(is_gap).to_pylist() if word]
-                values = self._cast(pc.if_else(is_gap, None, cells))
-        if values is not None:
-            present = without_declared(values, self._declared)
-            present = present[~np.isnan(present)]
-            gap_words = [word for word in gap_words if word not in self._declared]
-            self.gaps += len(gap_words)
-            self.blanks += len(values) - len(present) - len(gap_words)
-            self.numbers.count += len(present)
-            self.numbers.widen(present)
-            self.values.add_numbers(present)
+        if values is None or np.isnan(values).sum() > cells.null_count:
+            bare, gap_words = without_gap_words(cells)
+            gaps = len(gap_words) - int(is_declared(gap_words, self._declared).sum())
+            values = cast_plain(bare, mark)
+        if values is None or _may_be_codes(bare, values) or not self._is_decimal_mark(mark, bare, values):
+            return None
+        self._add_values(values, bare, gaps)
+        # A job may yet ask for levels, and those must be spelled as they will be in predictions.
+        self.fits_floats &= not gaps and not self.numbers.needs[1]
         return values
 
-    def _cast(self, cells: pa.Array) -> Floats | None:
-        """Bare numbers whose spelling holds nothing that their values lose."""
-        text = characters(cells)
-        mark = self._decimal or ("," if b"," in text else ".")
-        values = cast_plain(cells, mark)
-        if values is None:
-            return None
-        if mark.encode() not in text:
-            return None if _has_codes(cells, text) or (np.abs(values) >= EXACT_INTEGERS).any() else values
+    def _is_decimal_mark(self, mark: str, cells: pa.Array, values: Floats) -> bool:
+        """Whether the mark is absent, or some cell shows that it does not separate thousands."""
         side = mark == ","
-        for row in range(min(len(cells), 50)):
-            if self.numbers.only[side]:
-                break
-            if (cell := cells[row].as_py()) and (number := parse_number(cell)):
-                self.numbers.note(number.with_point, number.with_comma, Example(self.rows + row, cell))
-        return values if self.numbers.only[side] else None
+        if self.numbers.needs[side] or mark.encode() not in characters(cells):
+            return True
+        for row in chain(range(min(len(cells), 5)), np.flatnonzero(np.floor(values) < values)[:50].tolist()):
+            number = parse_number(text := cells[row].as_py() or "")
+            if number and np.isnan(number.with_point if side else number.with_comma):
+                self.numbers.needs[side] = Example(self.rows + row, text)
+                return True
+        return False
+
+    def _add_values(self, values: Floats, cells: pa.Array, gaps: int = 0) -> None:
+        values = without_declared(values, self._declared)
+        present = values[~np.isnan(values)]
+        self.gaps += gaps
+        self.blanks += len(values) - len(present) - gaps
+        self.numbers.add_certain(present)
+        self.values.add_numbers(present)
+        if not self.without_unit and present.any():
+            row = int((np.abs(values) > 0).argmax())
+            self.without_unit = Example(self.rows + row, level_of(cells[row].as_py()) or "")
+            self.not_date = earliest(self.not_date, self.without_unit)
 
     def _add_text(self, cells: pa.Array) -> None:
-        distinct, places = factorize(pc.utf8_trim(cells, BLANKS))
-        counts = np.bincount(places, minlength=len(distinct) + 1)
-        self.blanks += int(counts[-1])
-        may_be_iso = len(distinct) and not (self._declared or self.words or self.forced == "categorical")
-        if may_be_iso and (days := cast_iso(distinct)) is not None:
-            self.not_number = self.not_number or Example(self.rows + int(np.argmax(places == 0)), distinct[0].as_py())
-            self.dates.count += int(counts[:-1].sum())
-            self.dates.widen(days)
-            self.values.add_numbers(days)
+        distinct = _Distinct.of(cells, self.rows)
+        distinct = distinct[~is_declared(distinct.texts, ("", *self._declared))]
+        self.blanks += len(cells) - distinct.rows
+        if not distinct.rows:
             return
-        first_rows = np.empty(len(counts), np.int64)
-        first_rows[places[::-1]] = np.arange(self.rows + len(places) - 1, self.rows - 1, -1)
-        self._classify(distinct.to_pylist(), counts.tolist(), first_rows.tolist())
+        if _is_free_text(distinct):
+            self._add_free_text(distinct)
+        elif self.forced != "categorical" and not self.words and (days := cast_iso(distinct.texts)) is not None:
+            self._add_dates(distinct, np.array([days, days]))
+        else:
+            self._add_by_shape(distinct)
 
-    def _classify(self, texts: list[str], counts: list[int], rows: list[int]) -> None:
-        found: dict[Tally, list[tuple[float, float, int]]] = {self.numbers: [], self.dates: []}
-        levels: list[str] = []
-        for place, (text, count, row) in enumerate(zip(texts, counts, rows, strict=False)):
-            if len(self.words) >= _WORDS_THAT_SETTLE_TEXT and self._mostly_words(row, found):
-                levels += filter(None, texts[place:])
-                self.blanks += sum(n for cell, n in zip(texts[place:], counts[place:], strict=False) if not cell)
-                break
-            text = clean(text)
-            example = Example(row, text)
-            if not text or text in self._declared:
-                self.blanks += count
-                continue
-            levels.append(level_of(text) or text)
-            if text.lower() in GAP_WORDS:
-                self.gaps += count
-            elif self.forced != "date" and (number := parse_number(text)):
-                self._note_spelling(example, number.unit)
-                self.numbers.note(number.with_point, number.with_comma, example)
-                found[self.numbers].append((number.with_point, number.with_comma, count))
-            elif days := parse_date(text):
-                self.not_number = self.not_number or example
-                self.dates.note(*days, example)
-                found[self.dates].append((*days, count))
+    def _add_free_text(self, distinct: _Distinct) -> None:
+        texts = distinct.texts.to_pylist()
+        self.levels.add_texts(texts)
+        self.words.update(texts[: max(_WORDS_KEPT - len(self.words), 0)])
+        if not (self.not_number and self.not_date):
+            place = next(place for place, text in enumerate(texts) if _is_word(text))
+            self._add_word(distinct.example(place), 0)
+
+    def _add_by_shape(self, distinct: _Distinct) -> None:
+        texts = distinct.texts.to_pylist()
+        # Among many levels, two spellings of one hardly change the count.
+        self.levels.add_texts(texts if len(texts) > _WORDS_KEPT else [level_of(text) or "" for text in texts])
+        for alike in group_by_shape(distinct.texts):
+            if self.forced != "date" and (numbers := parse_numbers(alike)):
+                self._add_numbers(distinct[alike.places], *numbers)
+            elif (days := parse_dates(alike)) is not None:
+                self._add_dates(distinct[alike.places], days)
             else:
-                self._note_word(example, count)
-        self.levels.add_texts(levels)
-        for tally, readings in found.items():
-            self._add_readings(tally, np.array(readings).reshape(-1, 3))
+                self._add_words(distinct, alike.places)
 
-    def _mostly_words(self, row: int, found: dict[Tally, list[tuple[float, float, int]]]) -> bool:
-        return sum(tally.count + len(readings) for tally, readings in found.items()) < row / 4
-
-    def _note_spelling(self, example: Example, unit: str | None) -> None:
-        self.not_date = self.not_date or example
-        if unit and len(self.units) < 3:
-            self.units.setdefault(unit, example)
+    def _add_numbers(self, distinct: _Distinct, readings: Floats, unit: str | None) -> None:
+        distinct, readings = self._add_readings(self.numbers, distinct, readings)
+        if not distinct.rows:
+            return
+        example = distinct.example()
+        self.not_date = earliest(self.not_date, example)
         self.has_codes |= bool(_CODE.fullmatch(example.text))
         self.marks.update(mark for mark in ".," if mark in example.text)
+        if unit and len(self.units) < _WORDS_KEPT:
+            self.units.setdefault(unit, example)
+        elif not unit and (is_not_zero := np.fmax(*np.abs(readings)) > 0).any():
+            self.without_unit = earliest(self.without_unit, distinct.first_of(is_not_zero))
 
-    def _note_word(self, example: Example, count: int) -> None:
-        self.not_number, self.not_date = self.not_number or example, self.not_date or example
-        if example.text.lower() in BOOLEAN_WORDS:
+    def _add_dates(self, distinct: _Distinct, readings: Floats) -> None:
+        distinct, _ = self._add_readings(self.dates, distinct, readings)
+        if distinct.rows:
+            self.not_number = earliest(self.not_number, distinct.example())
+
+    def _add_readings(self, tally: Tally, distinct: _Distinct, readings: Floats) -> tuple[_Distinct, Floats]:
+        """Returns the cells that were tallied: those that do read, and are not declared missing."""
+        values = np.where(np.isnan(readings[0]), readings[1], readings[0])
+        is_word = np.isnan(values)
+        self._add_words(distinct, np.flatnonzero(is_word))
+        kept = ~np.isnan(without_declared(values, self._declared, dates=tally is self.dates))
+        self.blanks += int(distinct.counts[~kept & ~is_word].sum())
+        distinct, readings = distinct[kept], readings[:, kept]
+        tally.add_readings(readings, distinct.rows, distinct.first_of)
+        self.values.add_numbers(values[kept])
+        return distinct, readings
+
+    def _add_words(self, distinct: _Distinct, places: Ints) -> None:
+        for place in places.tolist():
+            self._add_word(distinct.example(place), int(distinct.counts[place]))
+
+    def _add_word(self, example: Example, count: int) -> None:
+        word = example.text.lower()
+        if word in GAP_WORDS:
+            self.gaps += count
+            return
+        self.not_number, self.not_date = earliest(self.not_number, example), earliest(self.not_date, example)
+        if word in BOOLEAN_WORDS:
             self.booleans += count
-            self.boolean_words.add(example.text.lower())
-        elif len(self.words) < _WORDS_THAT_SETTLE_TEXT:
+            self.boolean_words.add(word)
+        elif is_too_large(word):
+            self.too_large += count
+        elif len(self.words) < _WORDS_KEPT:
             self.words.add(example.text)
 
-    def _add_readings(self, tally: Tally, readings: Floats) -> None:
-        """`readings` has a row for each distinct cell: its two values, and how often it occurs."""
-        either = np.where(np.isnan(readings[:, 0]), readings[:, 1], readings[:, 0])
-        present = ~np.isnan(without_declared(either, self._declared if tally is self.numbers else ()))
-        self.blanks += int(readings[~present, 2].sum())
-        tally.count += int(readings[present, 2].sum())
-        self.values.add_numbers(either[present])
-        for side in (0, 1):
-            values = readings[present, side]
-            tally.widen(values[~np.isnan(values)], (side,))
+
+def _is_free_text(distinct: _Distinct) -> bool:
+    """Whether rows drawn from all over the batch are nearly all words, so that reading the rest would tell nothing."""
+    if len(distinct.counts) <= _SAMPLED_ROWS:
+        return False
+    rows = random.Random(0).sample(range(distinct.rows), _SAMPLED_ROWS)
+    sample = distinct.texts.take(np.searchsorted(distinct.counts.cumsum(), rows, side="right"))
+    return sum(map(_is_word, sample.to_pylist())) >= 0.9 * _SAMPLED_ROWS
 
 
-def _has_codes(cells: pa.Array, text: bytes) -> bool:
-    """Whether some whole number starts with a zero."""
+def _is_word(text: str) -> bool:
+    text = clean(text)
+    return not (text.lower() in GAP_WORDS or text.lower() in BOOLEAN_WORDS or parse_number(text) or parse_date(text))
+
+
+def _may_be_codes(cells: pa.Array, values: Floats) -> bool:
+    """Whether some cell starts as 007 or +44 does, or is a whole number with more digits than a float keeps."""
     bounds = offsets(cells)
-    starts = bounds[:-1][np.diff(bounds) > 1] - bounds[0]
-    return bool((np.frombuffer(text, np.uint8)[starts] == ord("0")).any())
+    starts = bounds[:-1][bounds[1:] - bounds[:-1] > 1]
+    if not len(starts):
+        return False
+    text = np.frombuffer(cells.buffers()[2], np.uint8)
+    first = text[starts]
+    if (first == ord("+")).any() or (text[starts[first == ord("0")] + 1] - ord("0") < 10).any():
+        return True
+    return bool((np.abs(values) >= EXACT_INTEGERS).any()) and b"." not in characters(cells)

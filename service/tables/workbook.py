@@ -1,7 +1,9 @@
 """Read a sheet of an xlsx workbook."""
 
 import datetime
+import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -13,12 +15,14 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from service import limits
 from service.errors import InvalidInput, TooLarge, UnsupportedFormat, quoted
 from service.tables.cells import level_of, to_arrow
-from service.tables.layout import HEAD_ROWS, find_layout, page_table
+from service.tables.layout import HEAD_ROWS, find_layout
 from service.tables.names import Names
 from service.tables.options import FileOptions
+from service.tables.page import page_table
 from service.tables.table import Table, batch_rows
 
 _PLAIN_TYPES = frozenset({int, float, bool})
+_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})([0-9]{1,9})"[^>/]*>')
 
 
 def read_workbook(path: Path, options: FileOptions, expected: frozenset[str], max_bytes: int) -> Table:
@@ -27,7 +31,7 @@ def read_workbook(path: Path, options: FileOptions, expected: frozenset[str], ma
         with path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
         sheet, others = _choose_sheet(workbook, options.sheet)
-    except (zipfile.BadZipFile, CalamineError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, CalamineError) as error:
         raise InvalidInput(f"The workbook cannot be opened ({error}). Save it again as xlsx.") from None
     rows = islice(_rows(sheet), (options.skip_rows or 0) + HEAD_ROWS)
     layout = find_layout([[level_of(_plain(cell)) or "" for cell in row] for row in rows], options, expected)
@@ -35,7 +39,7 @@ def read_workbook(path: Path, options: FileOptions, expected: frozenset[str], ma
     def batches() -> Iterator[list[pa.Array]]:
         rows = islice(_rows(sheet), layout.first_data_row, None)
         while chunk := list(islice(rows, batch_rows(sheet.width))):
-            yield [to_arrow(list(map(_plain, cells)), "", 0) for cells in zip(*chunk, strict=True)]
+            yield [_column(cells) for cells in zip(*chunk, strict=True)]
 
     table = page_table(layout, len(next(_rows(sheet))), batches, {"sheet": sheet.name})
     if others:
@@ -53,6 +57,30 @@ def _check_archive(path: Path, max_bytes: int) -> None:
             raise UnsupportedFormat("The file is a zip archive, not a workbook. Send the table, or gzip it.")
         if sum(member.file_size for member in archive.infolist()) > max_bytes:
             raise TooLarge(f"Unzipped, the workbook is over the limit of {max_bytes:,} bytes. Save it as CSV.")
+        for name in archive.namelist():
+            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+                _check_extent(archive, name)
+
+
+def _check_extent(archive: zipfile.ZipFile, member: str) -> None:
+    """A sheet is loaded as a full rectangle, so one stray cell far away could take all memory."""
+    letters, rows, tail = "", 0, b""
+    with archive.open(member) as xml:
+        while block := xml.read(2**20):
+            if cells := _FILLED_CELL.findall(tail + block):
+                columns, numbers = map(set, zip(*cells, strict=True))
+                letters = max(letters, *map(bytes.decode, columns), key=_column_number)
+                rows = max(rows, *map(int, numbers))
+            tail = block[-256:]
+    if rows * _column_number(letters) > limits.SHEET_CELLS:
+        raise TooLarge(
+            f"A sheet reaches from A1 to {letters}{rows}, over the limit of {limits.SHEET_CELLS:,} cells. "
+            "Delete any stray cells, or save the table as CSV."
+        )
+
+
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
@@ -81,6 +109,10 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> tuple[Calam
 
 def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
     return iter(sheet.iter_rows() if sheet.height else [])
+
+
+def _column(cells: tuple[Any, ...]) -> pa.Array:
+    return to_arrow([cell if type(cell) is float else _plain(cell) for cell in cells], "", 0)
 
 
 def _plain(cell: object) -> Any:

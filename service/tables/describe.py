@@ -1,0 +1,179 @@
+"""Decide each column's type and spelling from the survey of all its cells."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from service.errors import quoted
+from service.schema import Notice
+from service.tables.cells import clean, level_of
+from service.tables.names import loose
+from service.tables.numbers import BOOLEAN_WORDS, is_currency
+from service.tables.options import CellOptions, Decimal, ReadOptions
+from service.tables.profile import Column
+from service.tables.reading import MEND_CELL, SETTLE_DAY_FIRST, SETTLE_DECIMAL, ColumnType, cell_fault
+from service.tables.survey import ColumnSurvey
+from service.tables.tally import Example, Tally
+
+_KEEP_AS_TEXT = "To use its values as levels, set its entry in `types` to 'categorical'."
+_MARKS: dict[bool | None, Decimal] = {False: ".", True: ","}
+
+
+class _Fault(NamedTuple):
+    cell: Example
+    reason: str
+
+    def message(self, column: Column) -> str:
+        return cell_fault(column.name, *self.cell, self.reason)
+
+
+def shared_conventions(surveys: Sequence[ColumnSurvey], options: ReadOptions) -> ReadOptions:
+    """Fill in the conventions that the table's columns show and agree on."""
+    typed = [(survey, _infer_type(survey)) for survey in surveys]
+    comma = _agreed([survey.numbers for survey, kind in typed if kind == "numeric"])
+    day_first = _agreed([survey.dates for survey, kind in typed if kind == "date"])
+    return options.model_copy(
+        update={"decimal": options.decimal or _MARKS.get(comma), "day_first": _first(options.day_first, day_first)}
+    )
+
+
+def _agreed(tallies: list[Tally]) -> bool | None:
+    needed = {side for tally in tallies for side in (False, True) if tally.needs[side]}
+    return needed.pop() if len(needed) == 1 else None
+
+
+def _first(*choices: bool | None) -> bool | None:
+    return next((choice for choice in choices if choice is not None), None)
+
+
+def describe(name: str, position: int, survey: ColumnSurvey, given: CellOptions, shared: ReadOptions) -> Column:
+    """`given` binds every column; `shared` settles only those that show nothing themselves."""
+    column = Column(
+        name=name,
+        position=position,
+        type=survey.forced or _infer_type(survey),
+        missing_values=tuple(map(clean, given.missing)),
+        missing=survey.blanks + survey.gaps,
+        distinct=min(survey.values.total(), survey.filled),
+    )
+    if column.type == "numeric":
+        _describe_numbers(column, survey, given, shared)
+    elif column.type == "date":
+        _describe_dates(column, survey, given, shared)
+    else:
+        column.missing = survey.blanks
+        column.distinct = min(max(survey.levels.total(), column.distinct), survey.rows - survey.blanks)
+    return column
+
+
+def _infer_type(survey: ColumnSurvey) -> ColumnType:
+    if survey.filled == survey.too_large or _is_boolean(survey):
+        return "numeric"
+    if survey.has_codes and all(survey.numbers.whole):
+        return "categorical"
+    # Several words after numbers, as in "2 door" and "4 wheel", are labels rather than units.
+    if _dominates(survey.numbers, survey) and sum(unit.isalpha() for unit in survey.units) < 2:
+        return "numeric"
+    return "date" if _dominates(survey.dates, survey) else "categorical"
+
+
+def _dominates(tally: Tally, survey: ColumnSurvey) -> bool:
+    """Whether the other cells look like slips rather than like levels."""
+    share = tally.count / (survey.filled - survey.too_large)
+    strays = len(survey.words) + len(survey.boolean_words)
+    return share >= 0.9 or (share > 0.5 and 4 * strays <= survey.values.total())
+
+
+def _is_boolean(survey: ColumnSurvey) -> bool:
+    numbers, words = survey.numbers, survey.boolean_words
+    if survey.booleans + numbers.count < survey.filled:
+        return False
+    if numbers.count and not (all(numbers.whole) and min(numbers.low) >= 0 and max(numbers.high) <= 1):
+        return False
+    # Letters count only in their pairs: a lone F is more likely female, and F, N and Y are three codes.
+    initials = {word[0] for word in words}
+    return all(len(word) > 1 for word in words) or initials in ({"t", "f"}, {"y", "n"})
+
+
+def _describe_numbers(column: Column, survey: ColumnSurvey, given: CellOptions, shared: ReadOptions) -> None:
+    tally = survey.numbers
+    column.decimal = given.decimal or _MARKS.get(tally.shown) or shared.decimal or _usual_mark(tally, shared)
+    use_comma = None if column.decimal is None else column.decimal == ","
+    column.grouped = bool(given.decimal) or ("." if use_comma else ",") in survey.marks
+    column.unit = next(iter(survey.units), None)
+    column.boolean = _is_boolean(survey)
+    _set_range(column, tally, bool(use_comma))
+    if column.boolean and survey.booleans:
+        truths = {BOOLEAN_WORDS[word] for word in survey.boolean_words} | ({column.min, column.max} - {None})
+        column.min, column.max, column.distinct = float(0 not in truths), float(1 in truths), len(truths)
+    stray = None if column.boolean else _stray(survey.not_number, "a finite number")
+    if fault := stray or _unit_fault(survey) or _convention_fault(tally, use_comma, SETTLE_DECIMAL):
+        column.problem = fault.message(column)
+
+
+def _usual_mark(tally: Tally, shared: ReadOptions) -> Decimal | None:
+    """1.234 has a decimal point, unless the file is of a kind that often has decimal commas. 1,234 stays open."""
+    is_open = tally.ambiguous and (shared.delimiter == ";" or "," in tally.ambiguous.text)
+    return None if is_open else "."
+
+
+def _describe_dates(column: Column, survey: ColumnSurvey, given: CellOptions, shared: ReadOptions) -> None:
+    tally = survey.dates
+    column.day_first = _first(given.day_first, tally.shown, shared.day_first)
+    _set_range(column, tally, bool(column.day_first))
+    stray = _stray(survey.not_date, "a date such as 2024-01-31")
+    if fault := stray or _convention_fault(tally, column.day_first, SETTLE_DAY_FIRST):
+        column.problem = fault.message(column)
+
+
+def _set_range(column: Column, tally: Tally, side: bool) -> None:
+    column.whole = tally.whole[side]
+    if tally.low[side] <= tally.high[side]:
+        column.min, column.max = tally.low[side], tally.high[side]
+
+
+def _stray(cell: Example | None, wanted: str) -> _Fault | None:
+    return _Fault(cell, f"is not {wanted}. {MEND_CELL} {_KEEP_AS_TEXT}") if cell else None
+
+
+def _unit_fault(survey: ColumnSurvey) -> _Fault | None:
+    """Only a currency sign may come and go: 1.5 M beside 900000, or 12% beside 0.12, is on another scale."""
+    cells = list(survey.units.values())
+    if survey.without_unit and not all(map(is_currency, survey.units)):
+        cells.append(survey.without_unit)
+    if len(cells) < 2:
+        return None
+    first, second = sorted(cells)[:2]
+    return _Fault(second, f"is not in the unit of {quoted(first.text)} in row {first.row}. Convert it. {_KEEP_AS_TEXT}")
+
+
+def _convention_fault(tally: Tally, use_second: bool | None, advice: str) -> _Fault | None:
+    if use_second is None:
+        return _Fault(tally.ambiguous, f"can be read in two ways. {advice}") if tally.ambiguous else None
+    misfit, fit = tally.needs[not use_second], tally.needs[use_second]
+    if misfit and fit:
+        return _Fault(misfit, f"is not written like {quoted(fit.text)} in row {fit.row}. Write them one way.")
+    return _Fault(misfit, f"does not fit the read options. {advice}") if misfit else None
+
+
+def column_notice(column: Column, survey: ColumnSurvey) -> Notice | None:
+    if column.problem:
+        return Notice(code="unreadable_column", message=column.problem, column=column.name)
+    if column.type != "categorical":
+        return None
+    if survey.not_number and survey.numbers.count > survey.filled / 2:
+        fault = _Fault(survey.not_number, "is not a number, so the column is read as levels although most are.")
+        return Notice(code="mostly_numbers", message=fault.message(column), column=column.name)
+    if column.distinct <= survey.rows / 2 and (alike := _similar_levels(survey)):
+        listed = " and ".join(map(quoted, alike))
+        message = f"Column {quoted(column.name)} has the separate levels {listed}. If they are one, spell them alike."
+        return Notice(code="similar_levels", message=message, column=column.name)
+    return None
+
+
+def _similar_levels(survey: ColumnSurvey) -> list[str]:
+    """The first levels that differ only by case, spacing or a final point."""
+    levels = sorted({level_of(word) or word for word in survey.words} | survey.boolean_words)
+    keys = [loose(level).rstrip(".") for level in levels]
+    repeated = next((key for key, count in Counter(keys).items() if count > 1), None)
+    return [level for level, key in zip(levels, keys, strict=True) if key == repeated]
