@@ -26,7 +26,7 @@ def predict_upload(upload: Upload, loaded: LoadedModel, query: PredictQuery, as_
         if as_csv:
             write_csv(prediction, out)
         else:
-            write_json(loaded.id, prediction, out)
+            write_json(loaded.id, prediction, out, upload.folder)
     return path, list(dict.fromkeys(notice.code for notice in prediction.notices()))
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 import tempfile
 from collections import defaultdict
+from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
@@ -31,10 +32,10 @@ def document(model_id: str, prediction: Prediction, outputs: Outputs) -> dict[st
     return reply
 
 
-def write_json(model_id: str, prediction: Prediction, out: IO[bytes]) -> None:
+def write_json(model_id: str, prediction: Prediction, out: IO[bytes], scratch: Path) -> None:
     """JSON wants each array whole, so batches wait in a file until all are known."""
     spans: dict[tuple[str, ...], list[tuple[int, int]]] = defaultdict(list)
-    with tempfile.TemporaryFile() as spool:
+    with tempfile.TemporaryFile(dir=scratch) as spool:
         for _, outputs in prediction.batches():
             arrays: dict[tuple[str, ...], Any] = {(name,): values for name, values in outputs.values.items()}
             arrays |= {("contributions", name): values for name, values in (outputs.contributions or {}).items()}
@@ -68,7 +69,8 @@ def write_csv(prediction: Prediction, out: IO[bytes]) -> None:
         if not out.tell():
             header = io.StringIO()
             # A spreadsheet may split on other marks than commas, so any unusual name is quoted.
-            quoting = csv.QUOTE_MINIMAL if all(name.isidentifier() for name in columns) else csv.QUOTE_ALL
-            csv.writer(header, lineterminator="\n", quoting=quoting).writerow(columns)
+            is_plain = all(name.isidentifier() for name in columns)
+            writer = csv.writer(header, lineterminator="\n", quoting=csv.QUOTE_MINIMAL if is_plain else csv.QUOTE_ALL)
+            writer.writerow(columns)
             out.write(header.getvalue().encode())
         arrow_csv.write_csv(pa.table(columns), out, arrow_csv.WriteOptions(include_header=False))
