@@ -7,6 +7,7 @@ included, goes on to the ordinary route, which therefore remains the one definit
 from functools import lru_cache
 from urllib.parse import parse_qsl
 
+import orjson
 from pydantic import ValidationError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -16,7 +17,7 @@ from service.api.replies import to_json
 from service.api.uploads import SMALL_BYTES
 from service.errors import Problem
 from service.store.cache import LoadedModel, ModelCache
-from service.tables.json_table import parse_json, table_in_document
+from service.tables.json_table import table_in_document
 
 ROUTE = "/models/{model_id}/predict"
 _JSON_TYPES = (b"application/json", b"application/json; charset=utf-8", b"application/json;charset=utf-8")
@@ -37,10 +38,10 @@ class QuickPredict:
         while messages[-1].get("more_body"):
             messages.append(await receive())
         try:
-            table = table_in_document(parse_json(b"".join([message.get("body", b"") for message in messages])))
+            table = table_in_document(orjson.loads(b"".join([message.get("body", b"") for message in messages])))
             prediction = start_prediction(loaded, table, query)
             [(_, outputs)] = prediction.batches()
-        except Problem:
+        except (Problem, orjson.JSONDecodeError):
 
             async def replay() -> Message:
                 return messages.pop(0) if messages else await receive()

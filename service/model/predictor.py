@@ -126,10 +126,10 @@ class _LevelReader:
         if lookup.encoder == "ordinal":
             self._codes[None] = self._unseen + 1
 
-    def effects(self, cells: Cells, first_row: int, flagged: Flagged) -> Floats | list[float]:
+    def effects(self, cells: Cells, first_row: int, flagged: Flagged) -> Floats:
         if isinstance(cells, list):
             try:
-                return list(map(self._effect_of.__getitem__, cells))
+                return np.fromiter(map(self._effect_of.__getitem__, cells), float, len(cells))
             except (KeyError, TypeError):
                 pass  # Some cell is not spelled exactly as a known level.
         name = self.reading.name

@@ -14,7 +14,7 @@ from service.solvers.cholesky import dot
 from service.solvers.compiled import allocating_kernel, kernel
 from service.solvers.problem import Penalty
 
-_ROUNDOFF = 2e-15  # Of a gradient entry, per unit of sum|b|.
+ROUNDOFF = 2e-15  # Of a gradient entry, per unit of sum|b|.
 _MOST_EASING = 5e3
 _INEXACT = 1e-4  # The set may still change, so a step need only cut the residual by this much.
 
@@ -25,7 +25,7 @@ def allowance(tolerance: float, attempt: int, coef: Floats) -> float:
     size = 0.0
     for value in coef:
         size += abs(value)
-    return tolerance * min(1 + (attempt / 40) ** 6, _MOST_EASING) + _ROUNDOFF * size
+    return tolerance * min(1 + (attempt / 40) ** 6, _MOST_EASING) + ROUNDOFF * size
 
 
 @allocating_kernel

@@ -3,8 +3,8 @@
 import numpy as np
 
 from service.schema import Floats
-from service.solvers.active_set import allowance
-from service.solvers.problem import Loss, NotOptimal, Penalty, Rows, violation
+from service.solvers.active_set import ROUNDOFF
+from service.solvers.problem import Loss, NotOptimal, Penalty, Rows, violations
 from service.solvers.spectrum import decompose
 from service.solvers.twins import find_twins
 from service.solvers.working_set import follow_gram, follow_wide
@@ -59,6 +59,5 @@ def check_path(loss: Loss, coefs: Floats, l1: Floats, l2: Floats, penalty: Penal
 def _within(share: float, loss: Loss, coefs: Floats, l1: Floats, l2: Floats, penalty: Penalty) -> np.ndarray:
     used = np.flatnonzero(coefs.any(axis=0))
     gradients = loss.gradient(used, coefs.take(used, axis=1))
-    points = zip(gradients, np.ascontiguousarray(coefs), l1, l2, strict=True)
-    tolerance = share * np.abs(loss.cross).max(initial=0.0)
-    return np.array([violation(*point, penalty) <= 2 * allowance(tolerance / 2, 0, point[1]) for point in points])
+    worst = violations(gradients, np.ascontiguousarray(coefs), l1, l2, penalty)
+    return worst <= share * np.abs(loss.cross).max(initial=0.0) + 2 * ROUNDOFF * np.abs(coefs).sum(axis=1)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from service.schema import Floats, Ints
-from service.solvers.compiled import kernel
+from service.solvers.compiled import allocating_kernel
 
 # Stands in for lambda 0 where least squares is only a yardstick: it tames singular designs.
 NEGLIGIBLE_RIDGE = 1e-9
@@ -113,16 +113,20 @@ def _solve_with_ridge(matrix: Floats, right: Floats) -> Floats:
     return np.linalg.solve(matrix, right)
 
 
-@kernel
-def violation(gradient: Floats, coef: Floats, l1: float, l2: float, penalty: Penalty) -> float:
-    """The most that any one coefficient could gain by moving: 0 at the optimum."""
-    worst = 0.0
-    for j in range(len(coef)):
-        if not penalty.lower[j] <= coef[j] <= penalty.upper[j]:
-            return np.inf
-        pull, threshold = gradient[j] - l2 * penalty.l2_weights[j] * coef[j], l1 * penalty.l1_weights[j]
-        if coef[j] < penalty.upper[j]:
-            worst = max(worst, pull + (threshold if coef[j] < 0 else -threshold))
-        if coef[j] > penalty.lower[j]:
-            worst = max(worst, -pull + (threshold if coef[j] > 0 else -threshold))
+@allocating_kernel
+def violations(gradients: Floats, coefs: Floats, l1: Floats, l2: Floats, penalty: Penalty) -> Floats:
+    """At each point, the most that any one coefficient could gain by moving: 0 at the optimum."""
+    worst = np.zeros(len(l1))
+    for point in range(len(l1)):
+        most = 0.0
+        for j in range(coefs.shape[1]):
+            coef, threshold = coefs[point, j], l1[point] * penalty.l1_weights[j]
+            pull = gradients[point, j] - l2[point] * penalty.l2_weights[j] * coef
+            if not penalty.lower[j] <= coef <= penalty.upper[j]:
+                most = np.inf
+            if coef < penalty.upper[j]:
+                most = max(most, pull + (threshold if coef < 0 else -threshold))
+            if coef > penalty.lower[j]:
+                most = max(most, -pull + (threshold if coef > 0 else -threshold))
+        worst[point] = most
     return worst

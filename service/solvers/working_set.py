@@ -5,7 +5,7 @@ import numpy as np
 from service.schema import Floats, Ints
 from service.solvers import dual
 from service.solvers.active_set import follow_path
-from service.solvers.problem import Gram, NotOptimal, Penalty, Rows, violation
+from service.solvers.problem import Gram, NotOptimal, Penalty, Rows, violations
 
 _POINTS_A_ROUND = 10
 _SPARE_TERMS = 100
@@ -21,7 +21,7 @@ def follow_gram(gram: Gram, l1: Floats, l2: Floats, penalty: Penalty, start: Flo
 def follow_wide(loss: Rows, l1: Floats, l2: Floats, penalty: Penalty, tolerance: float) -> Floats:
     path = np.zeros((len(l1), len(loss.cross)))
     coef, gradient = np.zeros(len(loss.cross)), loss.cross
-    resting = np.zeros(len(coef))
+    resting = np.zeros((_POINTS_A_ROUND, len(coef)))
     working: Ints = np.empty(0, np.int64)
     done = 0
     while done < len(l1):
@@ -38,8 +38,7 @@ def follow_wide(loss: Rows, l1: Floats, l2: Floats, penalty: Penalty, tolerance:
         last_gradient = gradients[-1].copy()
         gradients[:, working] = 0
         # The other terms are all at 0, so they can be judged as if every term were.
-        checks = zip(gradients, l1[points], strict=True)
-        passed = [violation(own, resting, strength, 0.0, penalty) <= tolerance for own, strength in checks]
+        passed = violations(gradients, resting[: len(coefs)], l1[points], l2[points], penalty) <= tolerance
         accepted = [*passed, False].index(False)
         path[done : done + accepted, working] = coefs[:accepted]
         done += accepted

@@ -63,11 +63,11 @@ class SplitProblem:
         self.slots = design.term_slots(split)
         self.scales = self.centered.scales[self.slots]
         terms = np.flatnonzero(self.scales)
-        factors, lower, upper = penalties[:, terms]
+        factors, lower, upper = penalties.take(terms, axis=1)
         scales = self.scales[terms]
         # Terms are always solved standardized; a penalty in their own units is a weight on each.
         weights = (factors, factors) if design.plan.config.standardize else (factors / scales, factors / scales**2)
-        penalty = Penalty(*map(np.ascontiguousarray, weights), lower * scales, upper * scales)
+        penalty = Penalty(*weights, lower * scales, upper * scales)
         self.whole = Subproblem(terms, self.centered.loss(self.slots[terms], design.target), penalty)
         self._selections: dict[int | None, Subproblem] = {None: self.whole}
 
@@ -101,22 +101,22 @@ class SplitProblem:
 
     def as_fit(self, terms: Ints, standardized: Floats) -> Fit:
         design, means = self.design, self.centered.means
-        used = standardized.any(axis=0)
-        if not used.all():
+        if not standardized[-1].all():  # The weakest penalty usually leaves no term out.
+            used = standardized.any(axis=0)
             terms, standardized = terms[used], standardized[:, used]
         own_slots = self.slots[terms]
         coefs = standardized / self.scales[terms]
-        at_mean = coefs * means[own_slots]
+        own_means = means[own_slots]
         ends = np.empty((len(coefs), 2))
-        ends[:, 0], ends[:, 1] = means[design.target] - at_mean.sum(axis=1), -1
+        ends[:, 0], ends[:, 1] = means[design.target] - coefs @ own_means, -1
         slots, values = [own_slots, [design.one, design.target]], [coefs, ends]
         if design.one > design.own_target + 1:
             gap_slots = design.gap_slots[np.minimum(own_slots, design.target)]
             slots.append(gap_slots[gap_slots >= 0])
-            values.append(at_mean[:, gap_slots >= 0])
+            values.append((coefs * own_means)[:, gap_slots >= 0])
         for levels in design.onehots if design.plan.config.unseen == "mean" else []:
             absent = levels.first_slot + np.flatnonzero(means[levels.slots] == 0)
             own = (own_slots >= levels.first_slot) & (own_slots < levels.slots.stop)
             slots.append(absent)
-            values.append((at_mean @ own)[:, None].repeat(len(absent), axis=1))
+            values.append((coefs @ (own_means * own))[:, None].repeat(len(absent), axis=1))
         return Fit(terms, np.concatenate(slots), np.concatenate(values, axis=1))

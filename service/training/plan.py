@@ -1,6 +1,7 @@
 """Resolve a config against a dataset's columns, and refuse what cannot work."""
 
 import re
+from copy import copy
 from dataclasses import dataclass, field
 
 from service import limits
@@ -90,7 +91,7 @@ def _with_exact_names(config: TrainingConfig, names: Names) -> TrainingConfig:
     def keyed(by_column: dict, field: str) -> dict:
         return {names.require(name, field): value for name, value in by_column.items()}
 
-    exact = config.model_copy(deep=True)
+    exact = config.model_copy(update={"penalty": copy(config.penalty), "cv": copy(config.cv)})
     exact.target = names.require(config.target, "target")
     exact.features = config.features and [names.require(name, "features") for name in config.features]
     exact.exclude = [names.require(name, "exclude") for name in config.exclude]

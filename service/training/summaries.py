@@ -121,8 +121,9 @@ class Moments(Summary):
 
     def squares(self, part: int | None, slots: Ints, values: Floats) -> Floats:
         moments = (self._total if part is None else self._moments[part]).take(slots, 0).take(slots, 1)
-        squares = np.einsum("ij,ij->i", values @ moments, values)
-        return np.where(squares >= 1e-8 * (values**2 @ moments.diagonal()), squares, np.nan)
+        squares = np.vecdot(values @ moments, values)
+        squares[squares < 1e-8 * ((values * values) @ moments.diagonal())] = np.nan
+        return squares
 
 
 class Roots(Summary):
@@ -163,7 +164,7 @@ class Roots(Summary):
 
     def squares(self, part: int | None, slots: Ints, values: Floats) -> Floats:
         images = values @ self._of(part)[slots]
-        return np.einsum("ij,ij->i", images, images)
+        return np.vecdot(images, images)
 
 
 def suits_moments(design: Design) -> bool:

@@ -132,17 +132,16 @@ class Refitted:
     def variance(self, candidate: int) -> Floats:
         """The jackknife: folds share most of their rows, so their spread is scaled up by what they share."""
         fits = [fits.paths[candidate] for fits in self._fits.values()]
-        slots = np.unique(np.concatenate([fit.slots for fit in fits]))
-
-        def on_all_slots(fit: Fit) -> Floats:
-            return fit.table(self._design.size)[slots].T
-
-        mean = sum(map(on_all_slots, fits)) / self.folds
+        size = self._design.size
+        slots = np.flatnonzero(np.bincount(np.concatenate([fit.slots for fit in fits]), minlength=size))
+        mean = np.zeros((size, len(fits[0].values)))
+        for fit in fits:
+            mean[fit.slots] += fit.values.T / self.folds
 
         def squares_about_mean(fit: Fit) -> Floats:
-            return np.nan_to_num(self._summary.squares(None, slots, on_all_slots(fit) - mean))
+            return self._summary.squares(None, slots, (fit.table(size) - mean)[slots].T)
 
-        squares = np.sum(spread(squares_about_mean, fits, len(slots) * fits[0].values.size), axis=0)
+        squares = np.nansum(spread(squares_about_mean, fits, len(slots) * fits[0].values.size), axis=0)
         config = self._design.plan.config
         shared = 1 if config.cv and config.cv.scheme == "time" else self.folds - 1
         return shared * squares / self.folds / self._weight
