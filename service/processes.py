@@ -93,6 +93,7 @@ class Child:
         """Run "module:function". `watch` gets each piece of news, and a bare call each tick; it may raise."""
         self._is_busy = True
         kind = "news"
+        content: Any
         while kind == "news":
             try:
                 if function:

@@ -56,14 +56,18 @@ def children(service):
 
 
 @contextmanager
+def suspended(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.suspend()
+    try:
+        yield processes
+    finally:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
+
+
 def held(service):
     """Meanwhile its children are frozen, so that even the shortest job stays running."""
-    frozen = wait_until(lambda: children(service))
-    for child in frozen:
-        child.suspend()
-    try:
-        yield frozen
-    finally:
-        for child in frozen:
-            with suppress(psutil.NoSuchProcess):
-                child.resume()
+    return suspended(wait_until(lambda: children(service)))
