@@ -57,19 +57,19 @@ def follow_path(
                 j = active[i]
                 residual[i] = gradient[j] - l2 * penalty.l2_weights[j] * coef[j] - l1 * penalty.l1_weights[j] * sign[j]
                 worst = max(worst, abs(residual[i]))
-            if debt == np.inf or (l2 != factored_l2 and debt >= size / 8):
+            if debt == np.inf or (l2 != factored_l2 and debt >= min(size / 8, 8 + size / 40)):
                 factored_l2, debt = l2, 0.0
-                for i in range(size):
-                    _append(factor, i, active, gram, l2 * penalty.l2_weights[active[i]], work[1])
+                _extend(factor, 0, size, active, gram, l2, penalty.l2_weights, work[1])
             # At a new point, let the active terms move first: on correlated terms most gains then vanish.
             if attempt > 0 or worst <= limit:
                 entering = _entering(gradient, coef, is_active, l1, l2, penalty, limit, sign, gains, found)
                 if worst <= limit and entering == 0:
                     break
+                before = size
                 for j in found[: min(entering, 8 + size // 4)]:
                     active[size], is_active[j], residual[size] = j, True, gains[j]
-                    _append(factor, size, active, gram, factored_l2 * penalty.l2_weights[j], work[1])
                     size += 1
+                _extend(factor, before, size, active, gram, factored_l2, penalty.l2_weights, work[1])
             while size:
                 debt += _newton_step(factor, size, active, penalty.l2_weights, l2 - factored_l2, work, limit)
                 before = size
@@ -85,11 +85,17 @@ def follow_path(
 
 
 @kernel
-def _append(factor: Floats, size: int, active: Ints, gram: Floats, ridge: float, column: Floats) -> None:
-    row = gram[active[size]]
-    for i in range(size):
-        column[i] = row[active[i]]
-    cholesky.append(factor, size, column, row[active[size]] + ridge)
+def _extend(
+    factor: Floats, size: int, new_size: int, active: Ints, gram: Floats, l2: float, weights: Floats, scratch: Floats
+) -> None:
+    for tile in range(size, new_size, 8):  # Eight rows of `gram` at a time stay in cache, and fill a line of `factor`.
+        end = min(tile + 8, new_size)
+        for i in range(end):
+            for place in range(max(tile, i), end):
+                factor[i, place] = gram[active[place], active[i]]
+    for place in range(size, new_size):
+        factor[place, place] += l2 * weights[active[place]]
+    cholesky.extend(factor, size, new_size, scratch)
 
 
 @kernel

@@ -3,11 +3,14 @@
 import numpy as np
 
 from service.schema import Floats
+from service.solvers.blas import dsyrk, dtrsm
 from service.solvers.compiled import kernel
 
 # Added to the diagonal, so that a dependent term still has a pivot. The next step then runs far along
 # the null direction, until some coefficient reaches 0 and leaves: the exchange a singular lasso needs.
 _JITTER = 1e-12
+_PANEL = 96
+_FLAGS, _SIGNS = np.array(list(b"RLTN"), np.uint8), np.array([1.0, -1.0])
 
 
 @kernel
@@ -50,12 +53,50 @@ def solve(r: Floats, size: int, x: Floats) -> None:
 
 
 @kernel
-def append(r: Floats, size: int, column: Floats, diagonal: float) -> None:
-    """Add a term whose products with the others are in `column`, which is overwritten."""
-    _forward(r, size, column)
-    for i in range(size):
-        r[i, size] = column[i]
-    r[size, size] = np.sqrt(max(diagonal + _JITTER - dot(column[:size], column[:size]), _JITTER))
+def extend(r: Floats, size: int, new_size: int, scratch: Floats) -> None:
+    """Add terms, whose products with all before them and with themselves stand in r's next columns."""
+    if new_size - size < 4 or new_size < _PANEL:
+        _extend_one_by_one(r, size, new_size, scratch)
+        return
+    for start in range(size, new_size, _PANEL):
+        count = min(_PANEL, new_size - start)
+        _reduce_panel(r, start, count, scratch)
+        for i in range(count):  # What is left is a small factorization of its own.
+            row = r[start + i, start + i : start + count]
+            pivot = np.sqrt(max(row[0] + _JITTER, _JITTER))
+            for j in range(len(row)):
+                row[j] /= pivot
+            row[0] = pivot
+            for k in range(1, len(row)):
+                below, along = r[start + i + k, start + i + k : start + count], row[k:]
+                for j in range(len(below)):
+                    below[j] -= along[0] * along[j]
+
+
+@kernel
+def _extend_one_by_one(r: Floats, size: int, new_size: int, column: Floats) -> None:
+    for place in range(size, new_size):
+        for i in range(place):
+            column[i] = r[i, place]
+        _forward(r, place, column)
+        for i in range(place):
+            r[i, place] = column[i]
+        r[place, place] = np.sqrt(max(r[place, place] + _JITTER - dot(column[:place], column[:place]), _JITTER))
+
+
+@kernel
+def _reduce_panel(r: Floats, start: int, count: int, scratch: Floats) -> None:
+    """Solve for the panel above the diagonal, and take its products off the diagonal block.
+
+    BLAS sees the transpose, a lower factor.
+    """
+    sizes = scratch.view(np.int32)
+    sizes[0], sizes[1], sizes[2] = count, start, r.shape[1]
+    m, n, stride = sizes.ctypes, sizes[1:].ctypes, sizes[2:].ctypes
+    right, lower, turned, plain = _FLAGS.ctypes, _FLAGS[1:].ctypes, _FLAGS[2:].ctypes, _FLAGS[3:].ctypes
+    panel, block = r[0, start:].ctypes, r[start, start:].ctypes
+    dtrsm(right, lower, turned, plain, m, n, _SIGNS.ctypes, r.ctypes, stride, panel, stride)
+    dsyrk(lower, plain, m, n, _SIGNS[1:].ctypes, panel, stride, _SIGNS.ctypes, block, stride)
 
 
 @kernel

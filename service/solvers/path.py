@@ -23,7 +23,8 @@ def solve_path(loss: Loss, l1: Floats, l2: Floats, penalty: Penalty, redundant: 
     coefs = np.zeros((len(l1), len(loss.cross)))
     open_points = l1 > 0
     smooth = ~open_points
-    coefs[smooth] = decompose(loss, penalty.l2_weights, l2[smooth].min(), redundant).coefs(l2[smooth])
+    spectrum = decompose(loss, penalty.l2_weights, l2[smooth].min(), redundant, complete=False)
+    coefs[smooth] = spectrum.coefs(l2[smooth])
     # The decomposition ignores bounds, and weights far apart cost it digits.
     if (penalty.l2_weights != 1).any() or np.isfinite(penalty.lower).any() or np.isfinite(penalty.upper).any():
         open_points[smooth] = ~_within(100 * AIM, loss, coefs[smooth], l1[smooth], l2[smooth], penalty)

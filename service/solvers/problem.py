@@ -14,9 +14,6 @@ import numpy as np
 from service.schema import Floats, Ints
 from service.solvers.compiled import allocating_kernel
 
-# Stands in for lambda 0 where least squares is only a yardstick: it tames singular designs.
-NEGLIGIBLE_RIDGE = 1e-9
-
 
 class LostDigits(Exception):
     """Moments square the condition number, and here that costs too much: go back to the rows."""
@@ -57,9 +54,6 @@ class Gram:
         """X'(y - Xb), where b is 0 outside `terms`."""
         return self.cross - coefs @ _rows(self.matrix, terms)
 
-    def least_squares(self) -> Floats:
-        return _solve_with_ridge(self.matrix.copy(), self.cross)
-
 
 @dataclass
 class Rows:
@@ -94,11 +88,6 @@ class Rows:
     def gradient(self, terms: Ints, coefs: Floats) -> Floats:
         return (self.y - coefs @ _rows(self.x, terms)) @ self.x.T
 
-    def least_squares(self) -> Floats:
-        if not self.is_wide:
-            return self._gram.least_squares()
-        return self.x @ _solve_with_ridge(self.row_products.copy(), self.y)
-
 
 Loss = Gram | Rows
 
@@ -106,11 +95,6 @@ Loss = Gram | Rows
 def _rows(matrix: Floats, terms: Ints) -> Floats:
     """`terms` are in order, so all of them need no copy."""
     return matrix if len(terms) == len(matrix) else matrix[terms]
-
-
-def _solve_with_ridge(matrix: Floats, right: Floats) -> Floats:
-    matrix.flat[:: len(matrix) + 1] += NEGLIGIBLE_RIDGE
-    return np.linalg.solve(matrix, right)
 
 
 @allocating_kernel

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from service.schema import Floats
+from service.solvers.krylov import needed_eigenpairs
 from service.solvers.problem import Gram, Loss, LostDigits, Rows
 
 # Shares of the largest eigenvalue. Below the first two, moments leave too few digits.
@@ -12,6 +13,8 @@ _WEAKEST_FOR_LEAST_SQUARES = 1e-5
 _WEAKEST_FOR_RIDGE = 1e-10
 _NULL_EIGENVALUE = 1e-14
 _NULL_SINGULAR_VALUE = 1e-12
+# Stands in for lambda 0 where least squares is only a yardstick: it tames singular designs.
+NEGLIGIBLE_RIDGE = 1e-9
 
 
 @dataclass
@@ -29,14 +32,14 @@ class Spectrum:
         return (self.shrinkage(l2) * self.loads) @ self.directions
 
 
-def decompose(loss: Loss, weights: Floats, weakest_l2: float, redundant: int = 0) -> Spectrum:
-    """`redundant` is the number of exact dependences known to be among the terms."""
+def decompose(loss: Loss, weights: Floats, weakest_l2: float, redundant: int, *, complete: bool) -> Spectrum:
+    """`redundant` counts known dependences. Unless `complete`, directions the target lacks may be left out."""
     if (weights == 1).all():
-        return _decompose_plain(loss, weakest_l2, redundant)
+        return _decompose_plain(loss, weakest_l2, redundant, complete)
     free, held = np.flatnonzero(weights == 0), np.flatnonzero(weights)
     stretch = weights[held] ** -0.5
     # Fit the unpenalized terms first, and give the others what those leave unexplained.
-    first = _decompose_plain(loss.subset(free), 0.0, 0)
+    first = _decompose_plain(loss.subset(free), 0.0, 0, complete)
     overlap = first.directions @ loss.products(free)[:, held]
     rest = loss.subset(held)
     if isinstance(rest, Gram):
@@ -44,7 +47,7 @@ def decompose(loss: Loss, weights: Floats, weakest_l2: float, redundant: int = 0
         rest = Gram(matrix, (rest.cross - first.loads @ overlap) * stretch)
     elif isinstance(loss, Rows):
         rest = Rows((rest.x - overlap.T @ (first.directions @ loss.x[free])) * stretch[:, None], rest.y)
-    second = _decompose_plain(rest, weakest_l2, 0 if len(free) else redundant, stretch.max(initial=0.0) ** 2)
+    second = _decompose_plain(rest, weakest_l2, 0 if len(free) else redundant, complete, stretch.max(initial=0.0) ** 2)
     directions = np.zeros((len(first.loads) + len(second.loads), len(weights)))
     above, below = np.split(directions, [len(first.loads)])
     above[:, free] = first.directions
@@ -54,7 +57,7 @@ def decompose(loss: Loss, weights: Floats, weakest_l2: float, redundant: int = 0
     return Spectrum(directions, values, np.concatenate([first.loads, second.loads]))
 
 
-def _decompose_plain(loss: Loss, weakest_l2: float, redundant: int, size: float = 1.0) -> Spectrum:
+def _decompose_plain(loss: Loss, weakest_l2: float, redundant: int, complete: bool, size: float = 1.0) -> Spectrum:
     """`size` is the squared norm of the longest term before any projection: the scale of round-off."""
     if not len(loss.cross):
         return Spectrum(np.empty((0, 0)), np.empty(0), np.empty(0))
@@ -65,13 +68,36 @@ def _decompose_plain(loss: Loss, weakest_l2: float, redundant: int, size: float 
     if isinstance(loss, Rows) and loss.is_wide:
         values, vectors = _eigen(loss.row_products, 0, size)
         return Spectrum((vectors / values).T @ loss.x.T, values, loss.y @ vectors)
-    values, vectors = _eigen(loss.as_gram().matrix, redundant, size)
+    gram = loss.as_gram()
+    if not complete and weakest_l2 >= NEGLIGIBLE_RIDGE * size and (pairs := needed_eigenpairs(gram, weakest_l2)):
+        return _spectrum(gram, *pairs)
+    values, vectors = _eigen(gram.matrix, redundant, size)
     weakest = values[0] if len(values) and len(values) + redundant == len(loss.cross) else 0.0
     needed = _WEAKEST_FOR_RIDGE if weakest_l2 else _WEAKEST_FOR_LEAST_SQUARES
     if weakest + weakest_l2 < needed * values.max(initial=size):
         raise LostDigits
+    return _spectrum(gram, values, vectors)
+
+
+def _spectrum(gram: Gram, values: Floats, vectors: Floats) -> Spectrum:
     directions = (vectors / np.sqrt(values)).T
-    return Spectrum(directions, values, directions @ loss.cross)
+    return Spectrum(directions, values, directions @ gram.cross)
+
+
+def rough_least_squares(loss: Loss) -> Floats:
+    """Cheaply, with a negligible ridge in place of any care for rank."""
+    if isinstance(loss, Rows) and loss.is_wide:
+        return loss.x @ _solve_with_ridge(loss.row_products, loss.y)
+    gram = loss.as_gram()
+    if pairs := needed_eigenpairs(gram, NEGLIGIBLE_RIDGE):
+        return _spectrum(gram, *pairs).coefs(np.array([NEGLIGIBLE_RIDGE]))[0]
+    return _solve_with_ridge(gram.matrix, gram.cross)
+
+
+def _solve_with_ridge(matrix: Floats, right: Floats) -> Floats:
+    ridged = matrix.copy()
+    ridged.flat[:: len(matrix) + 1] += NEGLIGIBLE_RIDGE
+    return np.linalg.solve(ridged, right)
 
 
 def _eigen(matrix: Floats, redundant: int, size: float) -> tuple[Floats, Floats]:

@@ -167,9 +167,7 @@ class Design:
     def sweep(self, visit: Callable[[Piece], Result], parts: Sequence[int], operations_a_row: float) -> list[Result]:
         """Visit the rows of these parts. Parts run in parallel, and each one's pieces in order."""
         operations_a_row += 4 * self.dense_size
-        return [
-            result for block in self.rows.blocks() for result in self._visit(block, visit, parts, operations_a_row)
-        ]
+        return [result for block in self.rows.blocks() for result in self._visit(block, visit, parts, operations_a_row)]
 
     def _visit(
         self, block: Block, visit: Callable[[Piece], Result], parts: Sequence[int], operations_a_row: float

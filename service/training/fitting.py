@@ -8,6 +8,7 @@ import numpy as np
 from service.schema import Floats, Ints
 from service.solvers.path import solve_path
 from service.solvers.problem import Loss, Penalty
+from service.solvers.spectrum import rough_least_squares
 from service.training.design import Design
 from service.training.selection import best_terms, score_terms
 from service.training.splits import Split
@@ -97,7 +98,7 @@ class SplitProblem:
         return solve_path(problem.loss, l1, l2, problem.penalty, redundant)
 
     def least_squares(self) -> Fit:
-        return self.as_fit(self.whole.terms, self.whole.loss.least_squares()[None])
+        return self.as_fit(self.whole.terms, rough_least_squares(self.whole.loss)[None])
 
     def as_fit(self, terms: Ints, standardized: Floats) -> Fit:
         design, means = self.design, self.centered.means

@@ -6,8 +6,7 @@ import numpy as np
 
 from service.errors import InvalidInput
 from service.schema import Floats, Ints
-from service.solvers.problem import NEGLIGIBLE_RIDGE
-from service.solvers.spectrum import decompose
+from service.solvers.spectrum import NEGLIGIBLE_RIDGE, decompose
 from service.training.design import Piece
 from service.training.fitting import Fit, SplitProblem
 
@@ -21,7 +20,8 @@ class ClosedForm:
         self._design = design = problem.design
         self._l2, self._weight = l2, problem.centered.weight
         whole = problem.whole
-        self._spectrum = decompose(whole.loss, whole.penalty.l2_weights, l2.min(), problem.redundancy(whole.terms))
+        redundant = problem.redundancy(whole.terms)
+        self._spectrum = decompose(whole.loss, whole.penalty.l2_weights, l2.min(), redundant, complete=True)
         self.coefs = self._spectrum.coefs(l2)
         self._nonzero = np.zeros((len(l2), len(design.term_columns)), np.int32)
         self._nonzero[:, whole.terms] = self.coefs != 0

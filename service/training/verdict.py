@@ -91,7 +91,7 @@ def _rank_deficiency(search: Search) -> Notice | None:
         return None
     selection = search.problem.selection(search.candidate.k)
     redundant = search.problem.redundancy(selection.terms)
-    rank = len(decompose(selection.loss, np.ones(len(selection.terms)), 0.0, redundant).values)
+    rank = len(decompose(selection.loss, np.ones(len(selection.terms)), 0.0, redundant, complete=True).values)
     lacking = len(selection.terms) - redundant - rank
     if lacking <= 0:
         return None

@@ -208,3 +208,12 @@ def test_a_constant_target_predicts_itself(api):
     model = api.train({"x": list(range(12)), "y": [0.1] * 12}, target="y")
     assert api.predict(model, [{"x": 99}])["predictions"] == [0.1]
     assert model["metrics"]["train"] == {"mse": 0, "rmse": 0, "mae": 0, "r2": None}
+
+
+@pytest.mark.parametrize("ratio", [0, 0.3, 1])
+def test_hundreds_of_terms_take_the_blocked_and_krylov_routes_to_the_same_optimum(api, ratio):
+    table = noisy_table(9, rows=3000, columns=410)
+    model = api.train(table.to_csv(index=False).encode(), target="y", cv={"folds": 2}, penalty={"l1_ratios": [ratio]})
+    path = api.read(f"/models/{model['id']}/path")
+    assert path["nonzero"][-1] > 400
+    assert oracle.worst_violation(table.drop(columns="y"), table.y, path, ratio) <= 1e-9
