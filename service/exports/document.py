@@ -9,8 +9,8 @@ from service.model.model import Encoder, Model
 from service.model.predictor import Predictor
 from service.schema import Schema
 from service.tables.cells import level_of
-from service.tables.numbers import parse_number
-from service.tables.reading import Reading, without_declared
+from service.tables.gaps import declared_values
+from service.tables.reading import Reading
 
 
 class ExportedNumbers(Reading):
@@ -86,17 +86,10 @@ def _numbers(predictor: Predictor, column: int) -> ExportedNumbers:
     reading, term = model.columns[column], model.first_terms[column]
     return ExportedNumbers(
         **{field: getattr(reading, field) for field in Reading.model_fields},
-        missing_numbers=_missing_numbers(reading.missing_values) if reading.type == "numeric" else [],
+        missing_numbers=declared_values(reading.missing_values, dates=False) if reading.type == "numeric" else [],
         mean=model.terms.mean[term],
         coefficient=predictor.coefs[term],
     )
-
-
-def _missing_numbers(tokens: tuple[str, ...]) -> list[float]:
-    """Of the ways to read each token as a number, those that the service takes for gaps."""
-    numbers = filter(None, map(parse_number, tokens))
-    values = np.unique([(number.with_point, number.with_comma) for number in numbers])
-    return values[np.isnan(without_declared(values, tokens)) & ~np.isnan(values)].tolist()
 
 
 def _levels(predictor: Predictor, column: int) -> ExportedLevels:

@@ -29,10 +29,10 @@ def is_declared(cells: pa.Array, tokens: tuple[str, ...]) -> Flags:
 
 def without_declared(values: Floats, tokens: tuple[str, ...], *, dates: bool = False) -> Floats:
     """Declared numbers and dates match by value, so -200 also covers -200,0."""
-    return np.where(np.isin(values, _declared_values(tokens, dates)), np.nan, values) if tokens else values
+    return np.where(np.isin(values, declared_values(tokens, dates)), np.nan, values) if tokens else values
 
 
 @lru_cache(maxsize=256)
-def _declared_values(tokens: tuple[str, ...], dates: bool) -> list[float]:
+def declared_values(tokens: tuple[str, ...], dates: bool) -> list[float]:
     readings = [parse_date(token) if dates else parse_number(token) for token in tokens]
     return [reading[1] if math.isnan(reading[0]) else reading[0] for reading in readings if reading]

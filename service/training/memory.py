@@ -5,9 +5,9 @@ from service.training.plan import Plan
 from service.training.threads import THREADS
 
 
-def check_memory(plan: Plan, rows: int, terms: int, parts: int, limit: int) -> None:
+def check_memory(plan: Plan, rows: int, parts: int, limit: int) -> None:
     """An estimate of the peak, from the training rows, the terms and the number of parts."""
-    config = plan.config
+    config, terms = plan.config, plan.most_terms
     slots = terms + sum(column.missing > 0 for column in plan.features)
     summary = min(parts * slots, 2 * rows) * slots
     per_thread = 3 * min(rows, slots) * slots + 3 * min(slots, 4 * rows + 400) ** 2

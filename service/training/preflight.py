@@ -2,7 +2,8 @@
 
 from contextlib import closing
 
-from service.limits import FOLDS
+from service import limits
+from service.errors import InvalidInput, quoted
 from service.tables.dataset import Dataset
 from service.training.config import TrainingConfig
 from service.training.memory import check_memory
@@ -25,11 +26,75 @@ def preflight(dataset: Dataset, config: TrainingConfig, memory_limit: int) -> No
 def checked_plan(dataset: Dataset, config: TrainingConfig, memory_limit: int) -> Plan:
     """The plan, after every check that the dataset's profile allows."""
     plan = make_plan(dataset, config)
+    _check_columns(plan, dataset.profile.rows)
+    _check_options(plan)
     rows = dataset.profile.rows - plan.target.missing
     check_row_count(rows, config, exact=not (config.drop_duplicates or plan.weight or plan.splitter))
-    parts = 1
-    if config.cv and not config.is_closed_form_loo:
-        own_folds = plan.splitter.distinct if plan.splitter and config.cv.scheme == "fold" else None
-        parts = min(rows, FOLDS if config.cv.folds == "loo" else config.cv.folds or own_folds or DEFAULT_FOLDS, FOLDS)
-    check_memory(plan, rows, plan.most_terms, parts, memory_limit)
+    check_memory(plan, rows, _most_parts(plan, rows), memory_limit)
     return plan
+
+
+def _most_parts(plan: Plan, rows: int) -> int:
+    cv = plan.config.cv
+    if cv is None or plan.config.is_closed_form_loo:
+        return 1
+    own_folds = plan.splitter.distinct if plan.splitter and cv.scheme == "fold" else None
+    return min(rows if cv.folds == "loo" else cv.folds or own_folds or DEFAULT_FOLDS, rows, limits.FOLDS)
+
+
+def _check_columns(plan: Plan, rows: int) -> None:
+    target, weight, cv = plan.target, plan.weight, plan.config.cv
+    for column in (target, weight, plan.splitter, *plan.features):
+        if column and column.problem:
+            raise InvalidInput(column.problem)
+    for role, column in (("target", target), ("weight_column", weight)):
+        if column and column.type != "numeric":
+            raise InvalidInput(f"`{role}` must be numeric, and {quoted(column.name)} is {column.type}.")
+    if target.missing == rows:
+        raise InvalidInput(f"The target {quoted(target.name)} has no values. Send rows that have it.")
+    roles = [column.name for column in (target, weight, plan.splitter) if column]
+    if len(set(roles)) < len(roles):
+        raise InvalidInput("The target, the weights and the column of folds must be different columns.")
+    if cv and cv.scheme == "time" and plan.splitter and plan.splitter.type == "categorical":
+        raise InvalidInput(f"`cv.time_column` must hold numbers or dates, and {quoted(cv.time_column)} holds text.")
+    if not plan.features:
+        dropped = " ".join(notice.message for notice in plan.notices[:5])
+        raise InvalidInput(f"No column is left to predict {quoted(target.name)} from. {dropped}".strip())
+    if plan.most_terms > limits.TERMS:
+        raise InvalidInput(
+            f"The columns make {plan.most_terms:,} terms; the limit is {limits.TERMS:,}. "
+            "Exclude some, or give those with many levels a `target` or `count` encoder."
+        )
+
+
+def _check_options(plan: Plan) -> None:
+    config, features = plan.config, {column.name: column for column in plan.features}
+    by_column = {"encoders": config.encoders, "penalty.factors": config.penalty.factors}
+    for option, names in (by_column | {"penalty.bounds": config.penalty.bounds}).items():
+        if unused := [name for name in names if name not in features]:
+            raise InvalidInput(f"`{option}` names {quoted(unused[0])}, which is not among the features.")
+    for name in config.encoders:
+        if features[name].type != "categorical":
+            raise InvalidInput(f"`encoders` names {quoted(name)}, which `types` makes {features[name].type}.")
+        levels = plan.ordered_levels(features[name])
+        if len(set(levels) - {None}) < len(levels):
+            raise InvalidInput(f"The ordinal levels of {quoted(name)} must all differ, and none may be empty.")
+    if config.select_k_best and plan.needs_classes:
+        _check_class_score(plan, config.select_k_best.score)
+
+
+def _check_class_score(plan: Plan, score: str) -> None:
+    target = plan.target
+    if not 2 <= target.distinct <= limits.CLASSES or (not target.whole and target.distinct > 20):
+        raise InvalidInput(
+            f"`{score}` needs a target of a few values, such as ratings (2 to {limits.CLASSES} whole numbers, or "
+            f"20 others), and {quoted(target.name)} has {target.distinct:,}. Use `f_regression`."
+        )
+    least_target = 1 if plan.config.target_transform else 0
+    for column in plan.features if score == "chi2" else []:
+        is_encoded = plan.encoder(column) == "target"
+        if (column.min or 0) < 0 or (is_encoded and (target.min or 0) < least_target):
+            raise InvalidInput(
+                f"`chi2` needs terms that are never negative, and {quoted(column.name)} can be. "
+                "Use `f_classif` or `f_regression`, or exclude the column."
+            )
