@@ -4,7 +4,7 @@ import numpy as np
 
 from service.schema import Floats
 
-_EXACT_UP_TO = 2**16
+EXACT_UP_TO = 2**16
 _ROUGHLY_EXACT_UP_TO = 2**11
 
 
@@ -13,7 +13,7 @@ class DistinctCount:
 
     def __init__(self) -> None:
         self._smallest = np.empty(0, np.uint64)
-        self._kept = _EXACT_UP_TO
+        self._kept = EXACT_UP_TO
 
     def make_rough(self) -> None:
         """Use a thirtieth of the memory from now on: exact up to 2,048 values, and within about 5% beyond."""
