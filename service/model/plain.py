@@ -29,7 +29,7 @@ def to_plain(stored: Model | Details) -> dict[str, Any]:
 
 def model_from_plain(stored: dict[str, Any]) -> Model:
     data = _current(stored)
-    parts = {
+    parts: dict[str, Any] = {
         "target": _unpack(data["target"])[0],
         "weight": next(iter(_unpack(data["weight"])), None),
         "columns": _unpack(data["columns"]),
@@ -43,7 +43,7 @@ def model_from_plain(stored: dict[str, Any]) -> Model:
 
 def details_from_plain(stored: dict[str, Any]) -> Details:
     data = _current(stored)
-    return Details(**data | {"surface": Surface(**data["surface"]), "sample": Sample(**data["sample"])})
+    return Details(surface=Surface(**data.pop("surface")), sample=Sample(**data.pop("sample")), **data)
 
 
 def _current(stored: dict[str, Any]) -> dict[str, Any]:

@@ -96,7 +96,7 @@ class BoundPredictor:
         np.multiply(values - self._means, self._coefs, out=out[: len(values)])
         usual = (values >= self._low) & (values <= self._high)
         if not usual.all():
-            for column in np.flatnonzero(~usual.all(axis=1)):
+            for column in np.flatnonzero(~usual.all(axis=1)).tolist():
                 gaps = np.isnan(values[column])
                 out[column, gaps] = 0
                 flagged.add("imputed", self._numeric_names[column], gaps, first_row)

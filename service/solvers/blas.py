@@ -1,11 +1,13 @@
 """Two BLAS routines for kernels. np.dot cannot work in place on part of a matrix, and these can."""
 
+from typing import Any
+
 from llvmlite import binding
 from numba import types
 from numba.extending import get_cython_function_address
 
 
-def _routine(name: str, arguments: int) -> types.ExternalFunction:
+def _routine(name: str, arguments: int) -> Any:
     """Linked by name, since a kernel that held an address could not be cached."""
     binding.add_symbol(f"shrinkage_{name}", get_cython_function_address("scipy.linalg.cython_blas", name))
     return types.ExternalFunction(f"shrinkage_{name}", types.void(*[types.voidptr] * arguments))

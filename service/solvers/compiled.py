@@ -12,4 +12,4 @@ _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"
 
 allocating_kernel = njit(**_OPTIONS)
 # Without the runtime, a slice costs no reference counting, which would dominate on short rows.
-kernel = njit(**_OPTIONS, _nrt=False)
+kernel = njit(**_OPTIONS | {"_nrt": False})

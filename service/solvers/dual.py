@@ -41,11 +41,12 @@ def solve_point(loss: Rows, l1: float, l2: float, penalty: Penalty, start: Float
         scaled = x[moving] / np.sqrt(ridge[moving])[:, None]
         step = -np.linalg.solve(scaled.T @ scaled + np.eye(len(y)), mismatch)
         turn = x @ step
-        share, first_slope = 1.0, step @ mismatch
+        share, first_slope = 1.0, float(step @ mismatch)
         # The dual objective is convex along the step: back off until its slope is no longer uphill.
-        while (slope := step @ (residual + share * step - y) + turn @ coefs(pull + share * turn)) > (
-            -1e-3 * first_slope
-        ) and share > 1e-12:
-            share *= max(first_slope / (first_slope - slope), 0.25) * 0.99
+        while share > 1e-12:
+            slope = float(step @ (residual + share * step - y) + turn @ coefs(pull + share * turn))
+            if slope <= 1e-3 * abs(first_slope):
+                break
+            share *= 0.99 * max(first_slope / (first_slope - slope), 0.25)
         residual, pull = residual + share * step, pull + share * turn
     raise NotOptimal

@@ -97,7 +97,7 @@ def rough_least_squares(loss: Loss) -> Floats:
 def _solve_with_ridge(matrix: Floats, right: Floats) -> Floats:
     ridged = matrix.copy()
     ridged.flat[:: len(matrix) + 1] += NEGLIGIBLE_RIDGE
-    return np.linalg.solve(ridged, right)
+    return np.asarray(np.linalg.solve(ridged, right), np.float64)
 
 
 def _eigen(matrix: Floats, redundant: int, size: float) -> tuple[Floats, Floats]:

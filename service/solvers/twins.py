@@ -63,4 +63,5 @@ def _same_penalty(penalty: Penalty, first: int, others: Ints, same_sign: np.ndar
         np.where(same_sign, lower, -upper),
         np.where(same_sign, upper, -lower),
     ]
-    return np.isclose(mirrored, np.array([[values[first]] for values in penalty]), rtol=1e-9, atol=0).all(axis=0)
+    own = np.array([[values[first]] for values in penalty])
+    return np.logical_and.reduce(np.isclose(mirrored, own, rtol=1e-9, atol=0))

@@ -76,8 +76,8 @@ def assess(search: Search) -> Assessment:
     validated = None
     if cv and search.validation:
         weights = np.concatenate([piece.weights for piece in pieces])
-        gain = _gain(folds, cv.metric, (weights, errors, partition.final.rows) if by_row else None)
-        validated = Validated(*gain, *_residuals(search.validation, search.winner, pieces, weights))
+        gain, gain_se = _gain(folds, cv.metric, (weights, errors, partition.final.rows) if by_row else None)
+        validated = Validated(gain, gain_se, *_residuals(search.validation, search.winner, pieces, weights))
     return Assessment(metrics, units.path_smearing, _shown_rows(design, units, pieces, errors[MODEL]), validated)
 
 

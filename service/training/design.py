@@ -100,7 +100,7 @@ class Design:
 
     def _survey(self) -> tuple[Floats, list[Ints]]:
         """A typical value of each number, and the count of each level, on the training rows."""
-        counts = [np.zeros(len(vocabulary.codes), np.int64) for vocabulary in self.rows.vocabularies]
+        counts: list[Ints] = [np.zeros(len(vocabulary.codes), np.int64) for vocabulary in self.rows.vocabularies]
         samples = []
         for block in self.rows.blocks():
             training = np.flatnonzero(self.partition.training_rows(self.partition.final, block.span))
@@ -132,7 +132,8 @@ class Design:
 
     def _list_terms(self) -> None:
         """Terms come in the order of the features."""
-        firsts, counts, encoded = [], [], []
+        firsts, counts = [], []
+        encoded: list[int] = []
         numeric = code_row = 0
         for column in self.plan.features:
             if numeric < self.target and column is self.rows.numeric[numeric]:

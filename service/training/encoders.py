@@ -68,7 +68,8 @@ def learn_encoding(
         own = codes[training]
         counts = np.bincount(own, minlength=levels)
         if inner is None:
-            table[0], fitted, unseen = counts, counts[own], 0.0
+            table[0] = counts
+            fitted, unseen = table[0, own], 0.0
         else:
             folds = inner[split.number, training]
             table[:] = _target_tables(own, target[training], folds, levels, forward)

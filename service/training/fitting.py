@@ -110,7 +110,7 @@ class SplitProblem:
         own_means = means[own_slots]
         ends = np.empty((len(coefs), 2))
         ends[:, 0], ends[:, 1] = means[design.target] - coefs @ own_means, -1
-        slots, values = [own_slots, [design.one, design.target]], [coefs, ends]
+        slots, values = [own_slots, np.array([design.one, design.target])], [coefs, ends]
         if design.one > design.own_target + 1:
             gap_slots = design.gap_slots[np.minimum(own_slots, design.target)]
             slots.append(gap_slots[gap_slots >= 0])

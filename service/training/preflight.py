@@ -69,7 +69,7 @@ def _check_columns(plan: Plan, rows: int) -> None:
 
 def _check_options(plan: Plan) -> None:
     config, features = plan.config, {column.name: column for column in plan.features}
-    by_column = {"encoders": config.encoders, "penalty.factors": config.penalty.factors}
+    by_column: dict[str, dict] = {"encoders": config.encoders, "penalty.factors": config.penalty.factors}
     for option, names in (by_column | {"penalty.bounds": config.penalty.bounds}).items():
         if unused := [name for name in names if name not in features]:
             raise InvalidInput(f"`{option}` names {quoted(unused[0])}, which is not among the features.")

@@ -62,9 +62,9 @@ class Search:
         variance = self.totals.squares[-1] / self.totals.weights[-1]
         floor = {"mse": _EXACT_FIT * variance, "mae": (_EXACT_FIT * variance) ** 0.5, "r2": _EXACT_FIT}[cv.metric]
         if self.best == len(lambdas) - 1 and self.candidate.l1[-1] + self.candidate.l2[-1] > 0:
-            edge, inside = "smallest", max(np.count_nonzero(lambdas >= 2 * lambdas[-1]) - 1, 0)
+            edge, inside = "smallest", max(int((lambdas >= 2 * lambdas[-1]).sum()) - 1, 0)
         elif self.best == 0 and self.fit.coefs[0].any():
-            edge, inside = "largest", min(np.count_nonzero(lambdas > lambdas[0] / 2), len(lambdas) - 1)
+            edge, inside = "largest", min(int((lambdas > lambdas[0] / 2).sum()), len(lambdas) - 1)
         else:
             return None
         loss = losses[self.best]

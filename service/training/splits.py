@@ -56,6 +56,7 @@ def partition(rows: LoadedRows, config: TrainingConfig) -> Partition:
     if config.test:
         labels = rows.labels[train] if rows.labels is not None and scheme != "fold" else None
         train, test = _split_test(train, labels, scheme, config.test)
+    parts: Ints
     if cv is None or config.is_closed_form_loo:
         parts, count = np.zeros(len(train), np.int16), 1
     else:
@@ -113,7 +114,7 @@ def _fold_count(cv: ValidationConfig, available: int, things: str) -> int:
 
 
 def _shuffled(count: int, seed: int) -> Ints:
-    order = np.arange(count, dtype=np.int32 if count > 2**22 else np.int64)  # The first is smaller, the other faster.
+    order: Ints = np.arange(count, dtype=np.int32)
     np.random.RandomState(seed).shuffle(order)
     return order
 

@@ -145,7 +145,7 @@ class Roots(Summary):
         rows[piece.slots, np.arange(len(piece.rows))] = 1
         pieces.append(rows * np.sqrt(piece.weights) if self.design.plan.weight else rows)
         if sum(piece.shape[1] for piece in pieces) > 2 * size + 100:
-            pieces[:] = [np.linalg.qr(np.hstack(pieces).T, mode="r").T]
+            pieces[:] = [np.transpose(np.linalg.qr(np.hstack(pieces).T, mode="r"))]
 
     def _of(self, part: int | None) -> Floats:
         return self._roots if part is None else self._roots[:, self._starts[part] : self._starts[part + 1]]
