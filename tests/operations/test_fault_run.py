@@ -62,7 +62,7 @@ class Run:
         while time.monotonic() < deadline:
             for worker_id in self.deployment.sql("SELECT worker_id FROM jobs WHERE status = 'running'"):
                 for worker in self.workers:
-                    if worker_id in worker.log().rpartition('"worker_id"')[2].partition("\n")[0]:
+                    if worker.is_ready() and worker_id in worker.log().rpartition('"worker_id"')[2].partition("\n")[0]:
                         return worker
         return self.random.choice(self.workers)
 
