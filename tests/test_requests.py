@@ -45,7 +45,8 @@ REFUSED = [
     ({"weight_column": "gappy"}, "Row 1 of column 'gappy'"),
     ({"target_transform": "log"}, "Row 11 of column 'y'"),
     ({"encoders": {"size": {"ordinal": ["s", "m"]}}}, "Row 2 of column 'size' holds 'l'"),
-    ({"select_k_best": {"k": 1, "score": "chi2"}}, "'signed' can be"),
+    ({"select_k_best": {"k": 1, "score": "chi2"}, "target": "gappy"}, "'signed' can be"),
+    ({"select_k_best": {"k": 1, "score": "f_classif"}}, "two rows each"),
     ({"select_k_best": {"k": 1}, "penalty": {"type": "ridge"}, "cv": {"folds": "loo"}}, "would leak"),
     ({"name": "no spaces"}, "`name`"),
 ]
@@ -70,11 +71,18 @@ def test_options_that_do_not_suit_the_table_are_refused(api, config, cause):
     assert cause in refusal(api.submit(dataset_id=dataset["id"], target="price", **config))
 
 
-def test_a_constant_fold_under_r2_fails_the_job_with_the_cause(api):
+def test_a_constant_fold_under_r2_is_refused(api):
     table = {"x": list(range(8)), "y": [1, 1, 1, 1, 2, 5, 3, 4]}
-    job = ok(api.submit(table, wait=60, target="y", cv={"folds": 2, "shuffle": False, "metric": "r2"}))
+    assert "R² is undefined" in refusal(
+        api.submit(table, target="y", cv={"folds": 2, "shuffle": False, "metric": "r2"})
+    )
+
+
+def test_what_only_fitting_can_show_fails_the_job_with_the_cause(api):
+    table = {"g": list("aaabbc"), "y": [1, 2, 3, 4, 5, 6]}
+    job = ok(api.submit(table, wait=60, target="y", cv={"folds": "loo"}, penalty={"type": "ridge", "lambdas": [0]}))
     assert (job["status"], job["attempts"]) == ("failed", 1)
-    assert "R² is undefined" in job["error"]
+    assert "some rows fit themselves" in job["error"]
 
 
 @pytest.mark.parametrize("number", ["NaN", "1e999", "-Infinity"])

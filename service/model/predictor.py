@@ -100,7 +100,8 @@ class BoundPredictor:
                 gaps = np.isnan(values[column])
                 out[column, gaps] = 0
                 flagged.add("imputed", self._numeric_names[column], gaps, first_row)
-                flagged.add("out_of_range", self._numeric_names[column], ~usual[column] & ~gaps, first_row)
+                if self._coefs[column]:
+                    flagged.add("out_of_range", self._numeric_names[column], ~usual[column] & ~gaps, first_row)
         for column, levels in enumerate(self._levels, len(values)):
             out[column] = levels.effects(batch[levels.place], first_row, flagged)
         return out

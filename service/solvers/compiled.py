@@ -9,7 +9,8 @@ from typing import Any
 from numba import njit
 
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+_NO_RUNTIME: dict[str, Any] = {"_nrt": False}
 
 allocating_kernel = njit(**_OPTIONS)
 # Without the runtime, a slice costs no reference counting, which would dominate on short rows.
-kernel = njit(**_OPTIONS | {"_nrt": False})
+kernel = njit(**_OPTIONS, **_NO_RUNTIME)

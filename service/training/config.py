@@ -74,6 +74,8 @@ class PenaltyConfig(_Section):
             raise ValueError(f"`l1_ratios` is for type elastic_net; leave it out for {self.type}")
         if any({"ridge": self.l1, "lasso": self.l2}.get(self.type) or []):
             raise ValueError("ridge takes only `l2` and lasso only `l1`; for both, send type elastic_net")
+        if self.l2 and not any(self.l1 or []):
+            self.l1 = None  # It is then ridge, whose path runs along l2.
         for column, (low, high) in self.bounds.items():
             if (low or 0) > 0 or (high or 0) < 0:
                 raise ValueError(f"`bounds` of {column!r} must allow 0, as [0, null] or [-1, 5] do")
@@ -148,13 +150,13 @@ class TrainingConfig(_Section):
     features: Annotated[list[str], Field(min_length=1)] | None = None
     """The columns to use. By default all others, apart from identifiers and empty columns."""
     exclude: list[str] = Field([])
-    """Columns to leave out."""
+    """Columns to leave out, even if `features` names them."""
     types: dict[str, ColumnType] = Field({})
     """By column, a type that overrides the detected one, such as `categorical` for a postcode."""
     read: ReadOptions = Field(default_factory=ReadOptions)
     """How to read the table. With `dataset_id`, only `decimal`, `day_first` and `missing` apply."""
     drop_duplicates: StrictBool = False
-    """Keep only the first of rows that are equal in the target and all the columns used."""
+    """Keep only the first of rows that are equal in the target, the features, and any weight or fold column."""
     penalty: PenaltyConfig = Field(default_factory=PenaltyConfig)
     """The penalty and the strengths to try."""
     unseen: Literal["mean", "zero"] = "mean"

@@ -14,8 +14,8 @@ _ID_NAME = re.compile(
 
 
 def reason_to_drop(column: Column, profile: Profile) -> str | None:
-    rows = profile.rows
-    if column.missing == rows:
+    rows = profile.rows - column.missing
+    if not rows:
         return "it is empty"
     if column.type == "categorical":
         is_id = rows >= 20 and column.distinct > rows / 2

@@ -17,7 +17,10 @@ _CELLS_WORTH_READING = 20_000_000
 def preflight(dataset: Dataset, config: TrainingConfig, memory_limit: int) -> None:
     plan = checked_plan(dataset, config, memory_limit)
     is_logged = config.target_transform is not None and (plan.target.min or 0) <= 0
-    depends_on_cells = config.drop_duplicates or plan.weight or plan.splitter or config.encoders or is_logged
+    may_be_flat = config.cv and config.cv.metric == "r2" and plan.target.distinct < dataset.profile.rows
+    depends_on_cells = (
+        config.drop_duplicates or plan.weight or plan.splitter or config.encoders or is_logged or may_be_flat
+    )
     if depends_on_cells and dataset.profile.rows * len(plan.features) <= _CELLS_WORTH_READING:
         with closing(LoadedRows(dataset, plan)) as rows:
             partition(rows, plan.config)
@@ -27,7 +30,7 @@ def checked_plan(dataset: Dataset, config: TrainingConfig, memory_limit: int) ->
     """The plan, after every check that the dataset's profile allows."""
     plan = make_plan(dataset, config)
     _check_columns(plan, dataset.profile.rows)
-    _check_options(plan)
+    _check_options(plan, dataset.profile.rows)
     rows = dataset.profile.rows - plan.target.missing
     check_row_count(rows, config, exact=not (config.drop_duplicates or plan.weight or plan.splitter))
     check_memory(plan, rows, _most_parts(plan, rows), memory_limit)
@@ -67,7 +70,7 @@ def _check_columns(plan: Plan, rows: int) -> None:
         )
 
 
-def _check_options(plan: Plan) -> None:
+def _check_options(plan: Plan, rows: int) -> None:
     config, features = plan.config, {column.name: column for column in plan.features}
     by_column: dict[str, dict] = {"encoders": config.encoders, "penalty.factors": config.penalty.factors}
     for option, names in (by_column | {"penalty.bounds": config.penalty.bounds}).items():
@@ -80,15 +83,16 @@ def _check_options(plan: Plan) -> None:
         if len(set(levels) - {None}) < len(levels):
             raise InvalidInput(f"The ordinal levels of {quoted(name)} must all differ, and none may be empty.")
     if config.select_k_best and plan.needs_classes:
-        _check_class_score(plan, config.select_k_best.score)
+        _check_class_score(plan, rows, config.select_k_best.score)
 
 
-def _check_class_score(plan: Plan, score: str) -> None:
+def _check_class_score(plan: Plan, rows: int, score: str) -> None:
     target = plan.target
-    if not 2 <= target.distinct <= limits.CLASSES or (not target.whole and target.distinct > 20):
+    if not 2 <= target.distinct <= min(limits.CLASSES if target.whole else 20, (rows - target.missing) / 2):
         raise InvalidInput(
             f"`{score}` needs a target of a few values, such as ratings (2 to {limits.CLASSES} whole numbers, or "
-            f"20 others), and {quoted(target.name)} has {target.distinct:,}. Use `f_regression`."
+            f"20 others, with two rows each on average), and {quoted(target.name)} has {target.distinct:,}. "
+            "Use `f_regression`."
         )
     least_target = 1 if plan.config.target_transform else 0
     for column in plan.features if score == "chi2" else []:

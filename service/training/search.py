@@ -1,7 +1,7 @@
 """Fit every candidate in every split, and choose among the points."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
@@ -14,11 +14,11 @@ from service.training.leave_one_out import ClosedForm
 from service.training.splits import Split
 from service.training.summaries import Summary
 from service.training.threads import spread
-from service.training.validation import PartTotals, Refitted, SplitFits, Validation, part_totals
+from service.training.validation import PartTotals, Refitted, SplitFits, Validation, part_losses, part_totals
 
 _TIE = 1e-12
 _MATERIAL_GAIN = 0.01
-_EXACT_FIT = 1e-10  # A squared error this far below the target's variance has nothing left to gain.
+_EXACT = 1e-10  # A fit that leaves this share of the target's variance has nothing left to gain.
 
 
 @dataclass
@@ -53,22 +53,43 @@ class Search:
         cv = self.problem.design.plan.config.cv
         return self.within_one_se if cv and cv.select == "1se" else self.best
 
-    def improving_edge(self) -> str | None:
-        """The end of the grid, if any, at which the score is best and still improving materially."""
-        cv, lambdas = self.problem.design.plan.config.cv, self.candidate.lambdas
-        if self.validation is None or cv is None or len(lambdas) < 2:
+    def unexplained(self, fit: Fit, point: int) -> float:
+        """The share of the target's variance that a fit leaves on the training rows."""
+        alone = replace(fit, values=fit.values[point : point + 1])
+        return float(np.nan_to_num(1 + part_losses(self.summary, self.totals, {None: [alone]}, "r2")[0, 0]))
+
+    def improving_edge(self) -> tuple[str, str, float] | None:
+        """If the score is best at an end of the grid and still improving: which end, of what, and its value."""
+        cv, candidate = self.problem.design.plan.config.cv, self.candidate
+        if self.validation is None or cv is None or not (self.best or self.fit.coefs[0].any()):
             return None
-        losses = self.validation.losses[self.points] + (cv.metric == "r2")
-        variance = self.totals.squares[-1] / self.totals.weights[-1]
-        floor = {"mse": _EXACT_FIT * variance, "mae": (_EXACT_FIT * variance) ** 0.5, "r2": _EXACT_FIT}[cv.metric]
-        if self.best == len(lambdas) - 1 and self.candidate.l1[-1] + self.candidate.l2[-1] > 0:
-            edge, inside = "smallest", max(int((lambdas >= 2 * lambdas[-1]).sum()) - 1, 0)
-        elif self.best == 0 and self.fit.coefs[0].any():
-            edge, inside = "largest", min(int((lambdas > lambdas[0] / 2).sum()), len(lambdas) - 1)
+        losses = (self.validation.losses + (cv.metric == "r2")).reshape(len(self.candidates), -1)
+        axes = [("lambda", candidate.lambdas, losses[self.winner], self.best)]
+        if candidate.is_textbook:
+            paths = [place for place, other in enumerate(self.candidates) if other.k == candidate.k]
+            l2 = np.array([self.candidates[place].l2[0] for place in paths])
+            along = ("l1", candidate.l1) if candidate.l1.any() else ("l2", candidate.l2)
+            axes = [(*along, *axes[0][2:]), ("l2", l2, losses[paths].min(axis=1), paths.index(self.winner))]
+        for name, strengths, own, best in axes:
+            if len(strengths) > 1 and (end := self._improving_end(strengths, own, best)):
+                return end, name, float(strengths[best])
+        return None
+
+    def _improving_end(self, strengths: Floats, losses: Floats, best: int) -> str | None:
+        """Compare the end with the nearest strength that is at least a factor of two from it."""
+        if best == len(strengths) - 1 and strengths[best] > 0:
+            end, inside = "smallest", max(int((strengths >= 2 * strengths[best]).sum()) - 1, 0)
+        elif best == 0:
+            end, inside = "largest", min(int((strengths > strengths[0] / 2).sum()), len(strengths) - 1)
         else:
             return None
-        loss = losses[self.best]
-        return edge if loss > floor and losses[inside] > (1 + _MATERIAL_GAIN) * loss else None
+        left = self.unexplained(self.fit, self.best)
+        # A fit that is as close as least squares cannot gain from a smaller penalty.
+        if end == "smallest" and left <= (1 + _MATERIAL_GAIN) * self.unexplained(self.final.least_squares, 0) + _EXACT:
+            return None
+        # A model that explains almost nothing yet improves by little, but by much of what it has.
+        material = _MATERIAL_GAIN * (min(1, (1 - left) / left) if end == "smallest" else 1)
+        return end if (1 + material) * losses[best] < losses[inside] < np.inf else None
 
 
 def run_search(summary: Summary, report: Callable[[float], None]) -> Search:
@@ -79,7 +100,8 @@ def run_search(summary: Summary, report: Callable[[float], None]) -> Search:
     for depth in range(DEPTHS):
         search = _try_grid(summary, totals, problem, penalties, make_grid(problem, depth), report)
         _choose(search)
-        if penalty.lambdas or penalty.is_textbook or search.improving_edge() != "smallest":
+        edge = None if penalty.lambdas or penalty.is_textbook else search.improving_edge()
+        if edge is None or edge[0] != "smallest":
             break
     return search
 

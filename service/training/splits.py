@@ -74,6 +74,8 @@ def partition(rows: LoadedRows, config: TrainingConfig) -> Partition:
     ]
     if cv and cv.metric == "r2":
         _check_r2(int(min((sizes[held] for held in held_parts), default=1)))
+        if not _target_varies(rows, part, count)[held_parts].all():
+            raise InvalidInput("R² is undefined on a fold whose target is constant. Use `cv.metric` mse or mae.")
     return Partition(part, sizes, folds, Split(len(folds), numbers < count, None, len(train)))
 
 
@@ -101,6 +103,15 @@ def check_row_count(rows: int, config: TrainingConfig, *, exact: bool) -> None:
 def _check_r2(smallest_fold: int) -> None:
     if smallest_fold < 2:
         raise InvalidInput("R² needs two rows a fold, and a fold has one. Use fewer folds, or `cv.metric` mse.")
+
+
+def _target_varies(rows: LoadedRows, part: Ints, count: int) -> Flags:
+    """For each training part."""
+    low, high = np.full(count + 2, np.inf), np.full(count + 2, -np.inf)  # The test and dropped rows come last.
+    for block in rows.blocks():
+        np.minimum.at(low, part[block.span], block.numbers[len(rows.numeric)])
+        np.maximum.at(high, part[block.span], block.numbers[len(rows.numeric)])
+    return (high > low)[:count]
 
 
 def _fold_count(cv: ValidationConfig, available: int, things: str) -> int:

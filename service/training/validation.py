@@ -6,7 +6,6 @@ from typing import Protocol
 
 import numpy as np
 
-from service.errors import InvalidInput
 from service.schema import Floats, Ints
 from service.training.design import Piece
 from service.training.fitting import Fit
@@ -62,7 +61,7 @@ def part_totals(summary: Summary) -> PartTotals:
     means = sums / weights
     deviations = np.column_stack([-means, np.ones(len(means))])[:, None]
     squares = np.concatenate(list(map(summary.squares, [*parts, None], [slots] * len(means), deviations)))
-    return PartTotals(weights, means, np.where(squares > 1e-24 * weights * means**2, squares, 0.0))
+    return PartTotals(weights, means, np.nan_to_num(squares))
 
 
 def part_losses(summary: Summary, totals: PartTotals, fits: dict[int | None, list[Fit]], metric: str) -> Floats:
@@ -79,8 +78,6 @@ def part_losses(summary: Summary, totals: PartTotals, fits: dict[int | None, lis
     places = [-1 if part is None else part for part in fits]
     if metric != "r2":
         return sums / totals.weights[places, None]
-    if not totals.squares[places].all():
-        raise InvalidInput("R² is undefined on a fold whose target is constant. Use `cv.metric` mse or mae.")
     return sums / totals.squares[places, None] - 1
 
 

@@ -30,6 +30,7 @@ OPTIONS = {
     "own folds": {"cv": {"fold_column": "fold"}},
     "textbook": {"penalty": {"l1": [60, 8, 0], "l2": [30, 2]}},
     "textbook ridge": {"penalty": {"type": "ridge", "l2": [100, 1]}},
+    "textbook ridge beside l1 of 0": {"penalty": {"l1": [0], "l2": [100, 1]}},
     "select": {"select_k_best": {"k": [2, 6]}},
     "target encoder": {"encoders": {"colour": "target"}},
     "count encoder": {"encoders": {"colour": "count"}},

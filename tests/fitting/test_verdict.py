@@ -26,6 +26,28 @@ def test_a_grid_that_stops_short_is_pointed_out(api, lambdas, advice):
     assert advice in warnings_of(model)["lambda_at_edge"]
 
 
+@pytest.mark.parametrize(
+    ("penalty", "advice"),
+    [
+        ({"type": "ridge", "lambdas": [1e3, 1e4, 1e5]}, "smallest lambda tried, 1000"),
+        ({"l1": [1, 2, 4], "l2": [100, 1000]}, "smallest l2 tried, 100"),
+        ({"l1": [100, 200], "l2": [1]}, "smallest l1 tried, 100"),
+        ({"type": "ridge", "lambdas": [1e-6, 1]}, None),
+    ],
+)
+def test_an_edge_counts_only_where_more_could_be_gained(api, penalty, advice):
+    message = warnings_of(api.train(noisy_table(0), target="y", penalty=penalty)).get("lambda_at_edge")
+    assert advice in message if advice else message is None
+
+
+def test_a_relabelled_target_and_its_logarithm_are_leaks(api):
+    table = noisy_table(4).assign(y=np.arange(100) % 10 + 1)
+    relabelled = api.train(table.assign(grade="r" + table.y.astype(str)), target="y")
+    assert "by 'grade'." in warnings_of(relabelled)["possible_leak"]
+    logged = api.train(table.assign(ln=np.log(table.y)), target="y", target_transform="log")
+    assert "by 'ln'." in warnings_of(logged)["possible_leak"]
+
+
 @pytest.mark.parametrize("transform", [None, "log"])
 def test_a_leak_names_only_the_columns_needed(api, transform):
     table = noisy_table(2, columns=6).abs()
@@ -73,6 +95,7 @@ def test_target_encoded_random_ids_change_nothing(api, ids, scheme):
         ({"address": [f"{n} High St" for n in range(30)]}, True),
         ({"street": [f"street {n % 15}" for n in range(30)]}, False),
         ({"id": range(30)}, True),
+        ({"row_id": [None, *range(29)]}, True),
         ({"customerId": range(0, 90, 3)}, True),
         ({"Unnamed: 0": range(30)}, True),
         ({"store_id": [1, 2, 3] * 10}, False),
