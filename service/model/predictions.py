@@ -98,11 +98,9 @@ class Prediction:
             if is_logged:  # Share out the change in own units in proportion to the changes in the logarithm.
                 change = fitted - self.predictor.model.target_mean
                 contributions *= self.base * np.where(change == 0, 1, np.expm1(change) / change)
-            absent = np.zeros(len(fitted))
             present = dict(zip(bound.columns, contributions + 0.0, strict=True))
-            outputs.contributions = {
-                column.name: present.get(column.name, absent) for column in self.predictor.model.columns
-            }
+            in_order = (column.name for column in self.predictor.model.columns)
+            outputs.contributions = {name: present[name] for name in in_order if name in present}
         return outputs
 
     @property

@@ -14,6 +14,8 @@ import numpy as np
 from service.schema import Floats, Ints
 from service.solvers.compiled import allocating_kernel
 
+_ALL = slice(None)
+
 
 class LostDigits(Exception):
     """Moments square the condition number, and here that costs too much: go back to the rows."""
@@ -50,9 +52,9 @@ class Gram:
         """The rows of X'X for these terms."""
         return self.matrix[terms]
 
-    def gradient(self, terms: Ints, coefs: Floats) -> Floats:
+    def gradient(self, terms: Ints, coefs: Floats, of: Ints | slice = _ALL) -> Floats:
         """X'(y - Xb), where b is 0 outside `terms`."""
-        return self.cross - coefs @ _rows(self.matrix, terms)
+        return self.cross[of] - coefs @ _rows(self.matrix, terms)[:, of]
 
 
 @dataclass
@@ -85,8 +87,8 @@ class Rows:
     def products(self, terms: Ints) -> Floats:
         return self.x[terms] @ self.x.T
 
-    def gradient(self, terms: Ints, coefs: Floats) -> Floats:
-        return (self.y - coefs @ _rows(self.x, terms)) @ self.x.T
+    def gradient(self, terms: Ints, coefs: Floats, of: Ints | slice = _ALL) -> Floats:
+        return (self.y - coefs @ _rows(self.x, terms)) @ self.x[of].T
 
 
 Loss = Gram | Rows

@@ -146,11 +146,10 @@ def _surface(search: Search) -> Surface:
     at_chosen, anywhere = np.zeros((2, len(selection.terms)))
     at_chosen[used], anywhere[used] = np.abs(coefs[search.chosen]), np.abs(coefs).max(axis=0)
     strongest = np.lexsort((np.abs(selection.loss.cross), anywhere, at_chosen))[::-1][:STRONGEST_TERMS]
-    products = selection.loss.products(strongest)
     return Surface(
         selection.terms[strongest],
-        products[:, strongest],
-        selection.loss.cross[strongest] - coefs @ products.take(used, axis=1).T,
+        selection.loss.subset(strongest).as_gram().matrix,
+        selection.loss.gradient(used, coefs, strongest),
         part_losses(search.summary, search.totals, {None: [fit]}, "mse")[0],
         *selection.penalty.subset(strongest),
     )
