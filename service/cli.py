@@ -56,6 +56,7 @@ def _running(settings: "Settings", *modules: str) -> Iterator[None]:
     """Warm the fork server while this process imports its own modules."""
     from service.processes import start_forkserver
 
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Until there is work to drain.
     start_forkserver([__name__, *modules, *(["service.jobs.fit"] if settings.workers else [])])
     with _explained():
         yield
@@ -100,14 +101,19 @@ def worker(data_dir: DataDir = None, workers: Workers = None) -> None:
 
 @app.command()
 def secrets(data_dir: DataDir = None) -> None:
-    """Show the API key and the webhook secret that apply when none is set."""
+    """Show the API key and the webhook secret that the service made for itself."""
     from service.api.access import generated_key
     from service.jobs.queue import open_queue
     from service.jobs.webhooks import signing_secret
+    from service.store.database import SQLITE_FILE
 
+    settings = _settings(data_dir=data_dir)
+    if not settings.database_url and not (settings.data_dir / SQLITE_FILE).exists():
+        raise typer.BadParameter(f"No service has run in {settings.data_dir}. Give its --data-dir.")
     with _explained():
-        store = open_queue(_settings(data_dir=data_dir)).store
-    print(f"API key: {generated_key(store)[0]}\nWebhook secret: {signing_secret(store)}")
+        store = open_queue(settings).store
+    print("API key:", "set in SHRINKAGE_API_KEYS" if settings.api_keys else generated_key(store)[0])
+    print("Webhook secret:", "set in SHRINKAGE_WEBHOOK_SECRET" if settings.webhook_secret else signing_secret(store))
     store.scratch.close()
 
 

@@ -92,16 +92,13 @@ class Child:
     def call(self, function: str, *arguments: Any, watch: Callable[..., None] | None = None) -> Any:
         """Run "module:function". `watch` gets each piece of news, and a bare call each tick; it may raise."""
         self._is_busy = True
+        with self._noticing_death():
+            self._connection.send((function, arguments))
         kind = "news"
         content: Any
         while kind == "news":
-            try:
-                if function:
-                    self._connection.send((function, arguments))
-                    function = ""
+            with self._noticing_death():
                 kind, content = self._connection.recv() if self._connection.poll(_TICK_SECONDS) else ("news", ())
-            except (EOFError, OSError):
-                raise ChildDied(f"The process doing the work {self._fate()}.") from None
             if kind == "news" and watch:
                 watch(*content)
         self._is_busy = False
@@ -111,6 +108,13 @@ class Child:
         if failure:
             log.error("child failed", failure=failure)
         raise problem
+
+    @contextmanager
+    def _noticing_death(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, OSError):
+            raise ChildDied(f"The process doing the work {self._fate()}.") from None
 
     def _fate(self) -> str:
         self._process.join(1)
@@ -161,8 +165,8 @@ class ChildPool:
         with self.borrow() as child:
             return child.call(function, *arguments)
 
-    def warm_up(self, function: str, count: int) -> None:
+    def warm_up(self, count: int, function: str, *arguments: Any) -> None:
         if count:
             with self.borrow() as child:
-                child.call(function)
-                self.warm_up(function, count - 1)
+                child.call(function, *arguments)
+                self.warm_up(count - 1, function, *arguments)

@@ -11,7 +11,6 @@ from fastapi import Depends, Request
 
 from service.api.metrics import Metrics
 from service.jobs.queue import JobQueue
-from service.jobs.takeover import dismiss
 from service.jobs.worker import Worker
 from service.periodic import Periodic
 from service.processes import ChildPool
@@ -43,13 +42,13 @@ class Runtime:
             lambda job_id: loop.is_closed() or loop.call_soon_threadsafe(self._wake, job_id)
         )
         Periodic(self.cache.refresh, _CACHE_REFRESH_SECONDS)
-        Periodic(lambda: dismiss(self.store, self.store.scratch.reap()), 60)
+        Periodic(self.store.reap, 60)
         threading.Thread(target=self._warm_up, daemon=True).start()
 
     def _warm_up(self) -> None:
         if self.worker:
             self.worker.start()
-        self.helpers.warm_up("service.api.helper_tasks:warm_up", _WARM_HELPERS)
+        self.helpers.warm_up(_WARM_HELPERS, "service.api.helper_tasks:warm_up")
 
     def _wake(self, job_id: str) -> None:
         for event in self._waiting.get(job_id, ()):

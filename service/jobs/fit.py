@@ -33,7 +33,13 @@ def fit(settings: Settings, model_id: str, request_json: str, profile_json: str)
     return stored, trained.summary.model_dump()
 
 
-def warm_up() -> None:
+def get_ready(settings: Settings) -> None:
+    """In a new child: touch the pages that a fit will, and connect to the storage."""
+    _warm_up()
+    Files(settings).owner()
+
+
+def _warm_up() -> None:
     """Run each kernel once, which compiles it or loads it from the cache on disk."""
     values = np.random.default_rng(0).normal(size=(2, 40))
     table = json_table({"x": values[0].tolist(), "level": ["a", "b"] * 20, "y": values.sum(axis=0).tolist()})
@@ -45,4 +51,4 @@ def warm_up() -> None:
             joblib.dump(to_plain(train(dataset, request).model), io.BytesIO())
 
 
-warm_up()
+_warm_up()

@@ -31,6 +31,10 @@ class JobRequest(TrainingConfig):
     timeout_seconds: Annotated[float, Field(strict=True, gt=0, le=7 * 86_400)] = 3600
     """How long an attempt may run before the job fails."""
 
+    @classmethod
+    def of(cls, row: sa.Row[Any]) -> Self:
+        return cls.model_validate_json(row.request)
+
 
 class Job(Schema):
     """A request to train a model, and how far it has got."""

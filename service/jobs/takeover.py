@@ -8,7 +8,6 @@ from service.jobs.queue import JobQueue
 from service.logs import log
 from service.store.database import upsert
 from service.store.schema import workers
-from service.store.store import Store
 
 
 class Takeover:
@@ -27,7 +26,7 @@ class Takeover:
 
     def leave(self) -> None:
         with suppress(Unavailable):
-            dismiss(self._store, [self._id])
+            self._store.reap([self._id])
 
     def watch(self) -> None:
         # In this order, since a worker has its row before it takes any work.
@@ -38,7 +37,7 @@ class Takeover:
         self._queue.requeue_stranded()
 
     def _live_workers(self) -> set[str]:
-        dismiss(self._store, self._store.scratch.reap())
+        self._store.reap()
         with self._store.transaction() as connection:
             counts = {worker.id: worker.beats for worker in connection.execute(workers.select())}
         moment, patience = time.monotonic(), self._store.settings.takeover_seconds
@@ -50,11 +49,6 @@ class Takeover:
             for worker, beats in counts.items()
         }
         silent = [worker for worker, (_, since) in self._seen.items() if moment - since > patience]
-        dismiss(self._store, silent)
+        if silent:
+            self._store.reap(silent)
         return set(counts) - set(silent)
-
-
-def dismiss(store: Store, worker_ids: list[str]) -> None:
-    if worker_ids:
-        with store.transaction() as connection:
-            connection.execute(workers.delete().where(workers.c.id.in_(worker_ids)))

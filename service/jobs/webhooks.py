@@ -1,5 +1,6 @@
 """Tell a caller that a job has ended, signed as Standard Webhooks specifies."""
 
+import asyncio
 import base64
 import hmac
 import secrets
@@ -14,7 +15,7 @@ import sqlalchemy as sa
 from service.errors import InvalidInput, NotFound, quoted
 from service.jobs.engine import NOTIFY
 from service.jobs.queue import JobQueue
-from service.jobs.schema import Job
+from service.jobs.schema import Job, JobRequest
 from service.logs import log
 from service.store.schema import jobs
 from service.store.store import Store
@@ -85,11 +86,18 @@ class Webhooks:
         }
         try:
             # Checked again, since the allow-list may have shrunk. The reply's body is never read.
-            url = check_url(orjson.loads(job.request)["webhook_url"], self._store.settings.webhook_hosts)
-            with httpx.stream(
-                "POST", url, content=body, headers=headers, timeout=_TIMEOUT_SECONDS, follow_redirects=False
-            ) as reply:
-                return reply.is_success
+            url = check_url(str(JobRequest.of(job).webhook_url), self._store.settings.webhook_hosts)
+            return asyncio.run(_is_accepted(url, body, headers))
         except Exception as error:  # Whatever escaped would end the retries.
             log.warning("webhook not answered", job_id=job.id, cause=type(error).__name__)
             return False
+
+
+async def _is_accepted(url: httpx.URL, body: bytes, headers: dict[str, str]) -> bool:
+    """httpx's own timeouts are for each read, which a slow receiver could stretch without end."""
+    async with (
+        asyncio.timeout(_TIMEOUT_SECONDS),
+        httpx.AsyncClient(timeout=None, follow_redirects=False) as client,
+        client.stream("POST", url, content=body, headers=headers) as reply,
+    ):
+        return reply.is_success

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from service.errors import Conflict, NotFound, Problem, Unavailable, as_problem
 from service.jobs.engine import NOTIFY, TRAIN
 from service.jobs.queue import JobQueue
+from service.jobs.schema import JobRequest
 from service.jobs.signals import QUEUED
 from service.jobs.takeover import Takeover
 from service.jobs.webhooks import Webhooks
@@ -20,7 +21,7 @@ from service.logs import log
 from service.periodic import Periodic
 from service.processes import Child, ChildPool
 from service.store import models, records, schema
-from service.store.models import MODEL_PREFIX, ModelFiles
+from service.store.models import ModelFiles
 
 Result = TypeVar("Result")
 
@@ -50,7 +51,7 @@ class Worker:
         settings, engine = self._settings, self._queue.engine
         engine.define(self._run, Webhooks(self._queue, self._persist).deliver)
         try:
-            self._persist(lambda: self._children.warm_up("service.jobs.fit:warm_up", settings.workers))
+            self._persist(lambda: self._children.warm_up(settings.workers, "service.jobs.fit:get_ready", settings))
             self._persist(self._takeover.beat)
             self._persist(lambda: engine.run(self._id, settings.workers))
         except _Abandoned:
@@ -100,7 +101,7 @@ class Worker:
 
     def _attempt(self, job_id: str) -> bool:
         """Whether the job needs another."""
-        queue, model_id = self._queue, records.new_id(MODEL_PREFIX)
+        queue, model_id = self._queue, records.new_id(records.MODEL_PREFIX)
         with self._children.borrow() as child:
             job = None if self._draining.is_set() else self._persist(lambda: queue.claim(job_id, model_id, self._id))
             if job is None:
@@ -144,7 +145,7 @@ class Worker:
             dataset = self._persist(lambda: self._store.fetch(schema.datasets, job.dataset_id))
         except NotFound:
             raise Conflict(f"Dataset {job.dataset_id} was deleted. Upload it again, and send a new job.") from None
-        timeout = orjson.loads(job.request)["timeout_seconds"]
+        timeout = JobRequest.of(job).timeout_seconds
         started = reported = time.monotonic()
         state = ("starting", 0.0)
 

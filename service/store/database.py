@@ -17,12 +17,7 @@ from service.errors import DISK_FULL, Conflict, Unavailable
 from service.settings import Settings
 
 _MIGRATION_LOCK = 0x5348524B
-_POSTGRES_OPTIONS = {
-    "connect_timeout": 3,
-    "tcp_user_timeout": 10_000,
-    # A frozen worker must not keep its locks.
-    "options": "-c idle_in_transaction_session_timeout=20s",
-}
+SQLITE_FILE = "shrinkage.sqlite"
 
 
 class Database:
@@ -30,13 +25,15 @@ class Database:
         if settings.database_url:
             url = sa.make_url(settings.database_url.get_secret_value())
         else:
-            path = settings.data_dir / "shrinkage.sqlite"
+            path = settings.data_dir / SQLITE_FILE
             path.touch(mode=0o600)  # It holds the generated key, and the folder may not be ours alone.
             url = sa.URL.create("sqlite", database=str(path))
         self.is_postgres = url.drivername.startswith("postgres")
         self.engine = sa.create_engine(
             url.set(drivername="postgresql+psycopg") if self.is_postgres else url,
-            connect_args=_POSTGRES_OPTIONS if self.is_postgres else {"timeout": 30, "isolation_level": "IMMEDIATE"},
+            connect_args=_postgres_options(url)
+            if self.is_postgres
+            else {"timeout": 30, "isolation_level": "IMMEDIATE"},
             pool_size=8,
             max_overflow=8,
             pool_pre_ping=self.is_postgres,
@@ -103,6 +100,12 @@ def outages_translated() -> Iterator[None]:
         if getattr(cause, "sqlite_errorname", getattr(cause, "sqlstate", None)) in ("SQLITE_FULL", "53100"):
             raise Unavailable(DISK_FULL) from error
         raise Unavailable("The database is unavailable. Try again shortly.") from error
+
+
+def _postgres_options(url: sa.URL) -> dict[str, object]:
+    # A frozen worker must not keep its locks.
+    options = ["-c idle_in_transaction_session_timeout=20s", *url.normalized_query.get("options", ())]
+    return {"connect_timeout": 3, "tcp_user_timeout": 10_000, **url.query, "options": " ".join(options)}
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:

@@ -20,7 +20,7 @@ def adding(
     store: Store, staged: Dataset, idempotency: Idempotency | None = None
 ) -> Iterator[tuple[sa.Connection, sa.Row]]:
     """Store the file, then insert its row in a transaction that the caller may add to."""
-    dataset_id = records.new_id("ds")
+    dataset_id = records.new_id(records.DATASET_PREFIX)
     store.files.put(Path(staged.path), dataset_file(dataset_id))
     values = {"id": dataset_id, "created_at": records.now(), "profile": staged.profile.model_dump_json()}
     insert = schema.datasets.insert().values(values | (idempotency._asdict() if idempotency else {}))

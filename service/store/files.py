@@ -44,12 +44,15 @@ class Files:
 
     def put(self, source: Path, name: str) -> None:
         """Move a local file into storage, durably."""
+        if name != OWNER_FILE:
+            self.owner()  # What is written to an unmounted folder vanishes when the real one is back.
         if not self._is_local:
             with self._reachable():
                 self._system.put_file(str(source), f"{self._root}/{name}")
             return
         target = Path(self._root, name)
-        target.parent.mkdir(parents=True, exist_ok=True)
+        for folder in ("datasets", "models"):
+            Path(self._root, folder).mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f"{target.name}.{source.name}.partial")
         try:
             shutil.move(source, partial)
@@ -124,6 +127,7 @@ class Files:
         """Nothing is unpickled unless it is, to the byte, what this service stored."""
         content = self.read(name)
         if content is None or hashlib.sha256(content).hexdigest() != checksum:
+            self.owner()
             raise DamagedFile(
                 f"The stored file {name} is {'missing' if content is None else 'damaged'}. "
                 "Restore it from a backup, or delete the model and train it again."

@@ -12,10 +12,9 @@ from service.model.plain import details_from_plain, model_from_plain, to_plain
 from service.store import records
 from service.store.database import upsert
 from service.store.files import Files, model_files
+from service.store.records import MODEL_PREFIX
 from service.store.schema import aliases, models
 from service.store.store import Store
-
-MODEL_PREFIX = "mdl"
 
 
 def _unlike_an_id(name: str) -> str:

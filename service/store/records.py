@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from service.errors import InvalidInput, NotFound, quoted
 from service.store import schema
 
+DATASET_PREFIX, MODEL_PREFIX = "ds", "mdl"
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _KINDS = {schema.datasets: "dataset", schema.jobs: "job", schema.models: "model", schema.aliases: "alias"}
 

@@ -38,7 +38,7 @@ jobs = _listed(
     sa.Column("finished_at", sa.Text),
     sa.Column("attempts", sa.Integer, nullable=False),
     sa.Column("attempt_id", sa.Text),  # The attempt that may publish; its model would have this id.
-    sa.Column("worker_id", sa.Text),
+    sa.Column("worker_id", sa.Text),  # For operators: it names the worker in the logs.
     sa.Column("workflow_id", sa.Text, nullable=False),
     sa.Column("webhook_status", sa.Text),
     sa.Column("request", sa.Text, nullable=False),

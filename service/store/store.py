@@ -63,37 +63,45 @@ class Store:
             return str(connection.scalar(sa.select(schema.secrets.c.value).where(schema.secrets.c.name == name)))
 
     def claim_storage(self) -> None:
-        """Mark new storage as this database's. Refuse empty storage if the database already has its own."""
+        """Mark new storage as this database's, and refuse any other: to one database, another's files are orphans."""
         with self.transaction() as connection:
             had_storage = connection.scalar(sa.select(schema.secrets.c.value).filter_by(name="has_storage"))
         # In this order, since a process starting beside this one marks the storage before it stores anything.
         has_files = self.files.modified("datasets") or self.files.modified("models")
-        if self.files.read(OWNER_FILE) is None:
-            if had_storage and not has_files:
-                raise Conflict(
-                    "The storage is empty, but this database keeps its files in another. Give every process the same "
-                    "SHRINKAGE_STORAGE_URL. If the files are lost for good, put a file named "
-                    f"`{OWNER_FILE}` in the new storage, holding {self._installation()}."
-                )
-            self.files.write(OWNER_FILE, b"unknown" if has_files else self._installation().encode())
+        if not (self.files.exists(OWNER_FILE) or had_storage or has_files):
+            self.files.write(OWNER_FILE, self._installation().encode())
+        self._check_owner()
         self.secret("has_storage", "yes")
 
     def _installation(self) -> str:
         return self.secret("installation", secrets.token_hex(12))
 
+    def _check_owner(self) -> None:
+        if not self.files.exists(OWNER_FILE) or self.files.owner() != self._installation():
+            raise Conflict(
+                "This storage and this database do not belong together. Give every process the same "
+                "SHRINKAGE_DATABASE_URL and SHRINKAGE_STORAGE_URL. To pair them all the same, which deletes the files "
+                f"that this database does not list, make the storage's file `{OWNER_FILE}` hold {self._installation()}."
+            )
+
+    def reap(self, dismissed: Sequence[str] = ()) -> None:
+        """Forget these workers, and the processes on this machine that have died."""
+        if gone := [*dismissed, *self.scratch.reap()]:
+            with self.transaction() as connection:
+                connection.execute(schema.workers.delete().where(schema.workers.c.id.in_(gone)))
+
     def sweep_orphans(self) -> None:
         """Remove old files that no row refers to: what a crash between writing and committing leaves."""
-        if self.files.owner() != self._installation():  # Then every file would look orphaned.
-            log.warning("the storage was written under another database, so its orphaned files are kept")
-            return
+        self._check_owner()
         before = time.time() - _ORPHAN_SECONDS
-        for table, prefix in ((schema.datasets, "ds_"), (schema.models, "mdl_")):
+        for table, prefix in ((schema.datasets, records.DATASET_PREFIX), (schema.models, records.MODEL_PREFIX)):
             old = [name for name, written in self.files.modified(table.name).items() if written < before]
             owners = {name: name.split("/")[1].split(".")[0] for name in old}
             with self.transaction() as connection:
                 # Running attempts first: one that publishes in between is then found among the models.
                 attempts = sa.select(schema.jobs.c.attempt_id).where(schema.jobs.c.status == "running")
                 live = set(connection.scalars(attempts)) | records.ids_among(connection, table, list(owners.values()))
-            self.files.discard(
-                *(name for name, owner in owners.items() if owner.startswith(prefix) and owner not in live)
-            )
+            orphans = [name for name, owner in owners.items() if owner.startswith(f"{prefix}_") and owner not in live]
+            if orphans:
+                log.warning("removing orphaned files", files=orphans)
+                self.files.discard(*orphans)

@@ -144,7 +144,10 @@ class TestTheGeneratedKey:
 
     def test_only_the_owner_can_read_it_back(self, tmp_path):
         tmp_path.chmod(0o755)
-        shown = subprocess.run([SHRINKAGE, "secrets", "--data-dir", tmp_path], capture_output=True, text=True).stdout
+        command = [SHRINKAGE, "secrets", "--data-dir", tmp_path]
+        assert "No service has run" in subprocess.run(command, capture_output=True, text=True).stderr
+        assert self.admits(tmp_path, [""], host="0.0.0.0") == []
+        shown = subprocess.run(command, capture_output=True, text=True).stdout
         key = shown.removeprefix("API key: ").split()[0]
         assert self.admits(tmp_path, ["", key], host="0.0.0.0") == [key]
         assert (tmp_path / "shrinkage.sqlite").stat().st_mode & 0o077 == 0

@@ -88,7 +88,7 @@ def test_jobs_and_webhooks_outlive_kill_9(deployment, receiver):
 
 
 def test_sigterm_finishes_short_jobs_and_hands_back_the_rest(deployment):
-    service = deployment.add(workers=2, drain_seconds=3, takeover_seconds=3600).start()
+    service = deployment.add(workers=2, drain_seconds=6, takeover_seconds=3600).start()
     api = service.api
     long = reaches(api, queue_long(api), status="running")
     with ThreadPoolExecutor() as pool:

@@ -6,9 +6,10 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from service.errors import Conflict
+from service.errors import Conflict, Unavailable
 from service.settings import Settings
 from service.store import schema
+from service.store.database import Database
 from service.store.store import Store
 
 A_WEEK = 7 * 86_400
@@ -68,14 +69,43 @@ def test_the_sweep_takes_only_old_files_of_ours_that_nothing_refers_to(deploymen
 
 
 @pytest.mark.parametrize("is_marked", [True, False])
-def test_another_databases_files_are_never_swept(deployment, open_store, is_marked):
+def test_another_databases_storage_is_refused(deployment, open_store, is_marked):
     open_store().files.write("datasets/ds_theirs.parquet", b"content")
     if not is_marked:
         deployment.files.rm_file(f"{deployment.root}/owner")
     storage_url = deployment.settings.get("storage_url", deployment.root)
     for _ in range(2):
-        sweep_next_week(open_store(data_dir=deployment.folder / "new", database_url=None, storage_url=storage_url))
+        with pytest.raises(Conflict, match="do not belong together"):
+            open_store(data_dir=deployment.folder / "new", database_url=None, storage_url=storage_url)
     assert deployment.stored("datasets") == {"ds_theirs.parquet"}
+
+
+def test_nothing_is_swept_once_the_storage_has_another_owner(deployment, open_store):
+    store = open_store()
+    store.files.write("datasets/ds_theirs.parquet", b"content")
+    store.files.write("owner", b"another")
+    with pytest.raises(Conflict):
+        sweep_next_week(store)
+    assert deployment.stored("datasets") == {"ds_theirs.parquet"}
+
+
+def test_an_unmounted_folder_takes_no_file_and_reports_no_damage(deployment, open_store):
+    store = open_store()
+    deployment.files.rm_file(f"{deployment.root}/owner")
+    with pytest.raises(Unavailable):
+        store.files.write("datasets/ds_new.parquet", b"content")
+    with pytest.raises(Unavailable):
+        store.files.load("models/mdl_intact.joblib", "checksum")
+    assert deployment.stored("datasets") == set()
+
+
+def test_options_in_a_postgres_url_are_kept(postgres, tmp_path):
+    url = f"{postgres.new_database()}?options=-cwork_mem%3D7MB"
+    database = Database(Settings(data_dir=tmp_path, database_url=url))
+    with database.transaction() as connection:
+        names = ("work_mem", "idle_in_transaction_session_timeout")
+        assert [connection.exec_driver_sql(f"SHOW {name}").scalar() for name in names] == ["7MB", "20s"]
+    database.engine.dispose()
 
 
 def test_a_process_that_was_not_given_the_storage_refuses_to_start(deployment, open_store):

@@ -5,7 +5,6 @@ import time
 from contextlib import suppress
 from typing import Annotated
 
-import orjson
 import sqlalchemy as sa
 from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
@@ -18,7 +17,7 @@ from service.api.routes.parameters import IdempotencyKey
 from service.api.runtime import Runtime, Service
 from service.errors import Unavailable
 from service.jobs.admission import admit
-from service.jobs.schema import UNFINISHED, Job
+from service.jobs.schema import UNFINISHED, Job, JobRequest
 from service.store import schema
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
@@ -84,6 +83,6 @@ async def _wait(service: Runtime, job: sa.Row, seconds: float) -> sa.Row:
             with suppress(Unavailable):  # The job is safe, and the caller must learn its id.
                 job = await run_in_threadpool(service.store.fetch, schema.jobs, job.id)
             pause = _POLL_SECONDS
-    if job.status == "succeeded" and (alias := orjson.loads(job.request)["name"]):
+    if job.status == "succeeded" and (alias := JobRequest.of(job).name):
         service.cache.forget(alias)  # Whoever has seen the job succeed must find its model under the name.
     return job
