@@ -183,11 +183,22 @@ class TestSpellings:
         fitted = Fitted(api, simulate(area=["1,5", "22,75", "1.300,5"]), features=["area"])
         fitted.check_pipeline({"area": ["3,25", "1,234", 1.234, "7", "N/A", "?", "-"]})
 
+    def test_units_and_separators_are_read_as_in_training(self, api):
+        columns = {
+            "share": ["5%", "12.25 %", "-0.07%", "1,200.5%"],
+            "cost": ["$1,200.50", "($3.25)", " $-   ", "-$1,234,567", "7"],
+            "rent": ["1.300,5 €", "2.107 €", "900\u00a0€"],
+            "floor": ["50 m2", "1 061.5 m2"],
+            "plain": ["1.5", "2.107"],
+        }
+        table = simulate(**columns)
+        Fitted(api, table, features=list(columns)).check_pipeline({name: table[name] for name in columns})
+
     @pytest.mark.parametrize(
         ("trained_on", "refused"),
         [
-            (["$1,200.50", "$3.25"], ["$5", "1,200", "12%", "(12)", "5 kg", "inf", "many"]),
-            (["1,5", "1.300,5"], ["1.300", "1.300,5"]),
+            (["$1,200.50", "$3.25"], ["€5", "1,20", "0,200", "12%", "5 kg", "inf", "many"]),
+            (["1,5", "300,5"], ["1.300", "1.300,5"]),
             (["2023-01-31", "2023-06-15"], ["01/02/2024", "01/02/03", "3 May 2024", "2024-01-31 3:04 PM"]),
             (["31/01/2023", "05/06/2023"], ["12/31/2024", "01/02/2024 3:04 pm"]),
         ],

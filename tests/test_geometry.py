@@ -192,3 +192,7 @@ def test_a_model_without_a_varying_term_has_no_geometry(fit):
 def test_the_geometry_and_the_home_page_do_not_load_matplotlib():
     code = "import sys, service.reports.geometry, service.reports.home; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_terms_resolve_by_case_and_spacing(fit):
+    assert picture_of(fit(simulated(), **at(0.1, 0.5)), "a", "B").y.name == "b"

@@ -185,3 +185,8 @@ def test_the_home_page_lists_jobs_and_models(fit):
 )
 def test_numbers_are_written_for_people(write, value, text):
     assert write(value) == text
+
+
+def test_options_in_warnings_are_set_as_code(fit):
+    page = page_of(fit(simulated().assign(id=range(60)), **at(0.1, 0.5)))
+    assert "<code>features</code>" in page and "`" not in words_in(page)

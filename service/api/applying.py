@@ -20,7 +20,9 @@ def _table(upload: Upload, loaded: LoadedModel, query: EvaluateQuery) -> Table:
 
 def predict_upload(upload: Upload, loaded: LoadedModel, query: PredictQuery, as_csv: bool) -> tuple[Path, list[str]]:
     """The file that holds the reply, and the codes of its warnings."""
-    prediction = start_prediction(loaded, _table(upload, loaded, query), query)
+    table = _table(upload, loaded, query)
+    table.keeps_rows = True
+    prediction = start_prediction(loaded, table, query)
     path = upload.folder / "reply"
     with path.open("wb") as out:
         if as_csv:

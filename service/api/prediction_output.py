@@ -61,7 +61,7 @@ def write_json(model_id: str, prediction: Prediction, out: IO[bytes], scratch: P
 
 def write_csv(prediction: Prediction, out: IO[bytes]) -> None:
     for _, outputs in prediction.batches():
-        columns = {name.removesuffix("s"): values for name, values in outputs.values.items()}
+        columns = {"prediction" if name == "predictions" else name: values for name, values in outputs.values.items()}
         if outputs.contributions is not None:
             columns["base"] = pa.repeat(prediction.base, len(columns["prediction"]))
             # The prefix also keeps a spreadsheet from taking a column's name for a formula.

@@ -75,7 +75,15 @@ def _number_branches(columns: list[ExportedNumbers]) -> Iterator[_Branch]:
     """One branch for each way of reading, however many columns share it."""
     ways: dict[tuple[Any, ...], list[ExportedNumbers]] = defaultdict(list)
     for column in columns:
-        ways[column.type, column.decimal, column.boolean, column.day_first, column.missing_values].append(column)
+        ways[
+            column.type,
+            column.decimal,
+            column.grouped,
+            column.unit,
+            column.boolean,
+            column.day_first,
+            column.missing_values,
+        ].append(column)
     for group in ways.values():
         read = steps.read_dates if group[0].type == "date" else steps.read_numbers
         # Centring keeps the digits that a large intercept would cancel.

@@ -19,13 +19,14 @@ from sklearn.preprocessing import FunctionTransformer
 
 from service.exports.document import ExportedNumbers
 from service.tables.cells import BLANKS
-from service.tables.numbers import BOOLEAN_WORDS, GAP_WORDS
+from service.tables.numbers import BOOLEAN_WORDS, GAP_WORDS, is_currency
 
 Step = Callable[[Any], Any]
 
 GAP_LEVEL = ""
 
 _INTEGER = r"-?(?:0|[1-9]\d*)"
+_SPACES = " \u00a0\u202f"
 _AS_TEXT = methodcaller("astype", "string")
 _AS_FLOAT = methodcaller("astype", float)
 # What `clean` does to one text.
@@ -53,6 +54,7 @@ def read_numbers(way: ExportedNumbers, width: int) -> list[Step]:
         for value in (0, 1):
             words = (word for word, meaning in BOOLEAN_WORDS.items() if meaning == value)
             steps.append(_replace(f"(?i){_any_of(words)}", str(value)))
+    steps += [*_read_unit(way.unit), _ungroup(way)]
     if way.decimal == ",":
         # Here a point may separate thousands, so it must not reach `float`.
         steps.append(_replace(r"^[-+]?[1-9]\d{0,2}\.\d{3}$", r"\g<0> (has a thousands separator)"))
@@ -116,6 +118,30 @@ def _read_gaps(way: ExportedNumbers) -> list[Step]:
         _replace(rf"^[{BLANKS}]+|[{BLANKS}]+\Z", ""),
         _replace(f"(?i:{_any_of(GAP_WORDS)})|{_any_of(way.missing_values)}", np.nan),
     ]
+
+
+def _read_unit(unit: str | None) -> list[Step]:
+    if unit is None:
+        return []
+    sign, space = re.escape(unit), f"[{_SPACES}]*"
+    if unit == "%":
+        steps = [_replace(rf"(?<=\d){space}%(?=\)?$)", "e-2")]
+    elif is_currency(unit):
+        steps = [
+            _replace(rf"^(?:{sign}{space}[-–]|[-–]{space}{sign})$", "0"),
+            _replace(rf"^([-+(]?){space}{sign}{space}|{space}{sign}(?=\)?$)", r"\1"),
+        ]
+    else:
+        steps = [_replace(rf"(?<=\d){space}{sign}(?=\)?$)", "")]
+    return [*steps, _replace(r"^\((\d.*)\)$", r"-\1")]
+
+
+def _ungroup(way: ExportedNumbers) -> Step:
+    """Only whole groups of three are joined, so 1,5 is never 15."""
+    decimal, other = (",", ".") if way.decimal == "," else (".", ",")
+    mark = f"[{_SPACES}'’{other if way.grouped else ''}]"
+    group = rf"(?:{mark}(\d{{3}}))"
+    return _replace(rf"^([-+]?[1-9]\d{{0,2}}){group}{f'{group}?' * 4}(?=[{decimal}]|e-2$|$)", r"\1\2\3\4\5\6")
 
 
 def _replace(pattern: str, replacement: str | float) -> Step:

@@ -10,6 +10,7 @@ from service.model.details import Details, Surface
 from service.model.model import Model
 from service.reports.region import Region, Shape
 from service.schema import Floats, Schema
+from service.tables.names import Names
 
 INTERCEPT = "intercept"
 
@@ -158,6 +159,7 @@ def _choose_pair(model: Model, surface: Surface, coefs: Floats, x: str | None, y
 
 def _place(model: Model, surface: Surface, parameter: str, name: str) -> int:
     names = [model.term_names[term] for term in surface.terms.tolist()]
+    name = Names(model.term_names).find(name) or name
     if name in names:
         return names.index(name)
     if name in model.term_names:

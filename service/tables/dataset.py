@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from service.errors import InvalidInput
 from service.tables.cells import Cells, to_arrow, to_text
-from service.tables.describe import column_notice, describe, shared_conventions
+from service.tables.describe import column_notice, describe, points_may_group, shared_conventions
 from service.tables.options import CellOptions, ReadOptions
 from service.tables.profile import Column, Profile
 from service.tables.reading import ColumnType
@@ -35,10 +35,11 @@ def write_dataset(table: Table, options: ReadOptions, path: Path) -> Profile:
         raise InvalidInput("The table has no rows. Send at least one row below the column names.")
     shared = shared_conventions(surveys, options.model_copy(update=table.decided))
     profile = Profile(rows=surveys[0].rows, columns=[], read=shared, warnings=list(table.notices.values()))
+    may_group = points_may_group(table.names, surveys)
     for place, (name, survey) in enumerate(zip(table.names, surveys, strict=True)):
         if name in table.unnamed and survey.blanks == survey.rows:
             continue  # What trailing delimiters leave.
-        column = describe(name, place, survey, options, shared)
+        column = describe(name, place, survey, options, shared, may_group=may_group)
         column.unnamed = name in table.unnamed and shared.header is not False
         profile.columns.append(column)
         if notice := column_notice(column, survey):
@@ -138,12 +139,16 @@ class Dataset:
         for batch in self.batches(columns):
             for survey, cells in zip(surveys, batch, strict=True):
                 survey.add(cells)
-        return {
-            column.name: describe(column.name, column.position, survey, given, self.profile.read).model_copy(
-                update={"unnamed": column.unnamed}
-            )
-            for column, survey in zip(columns, surveys, strict=True)
-        }
+        pairs = zip(columns, surveys, strict=True)
+        return {column.name: self._described_again(column, survey, given) for column, survey in pairs}
+
+    def _described_again(self, column: Column, survey: ColumnSurvey, given: CellOptions) -> Column:
+        """What the whole table and its options settled, or left open, still holds."""
+        if given.day_first is None and not column.problem:
+            given = given.model_copy(update={"day_first": column.day_first})
+        may_group = column.decimal is None
+        again = describe(column.name, column.position, survey, given, self.profile.read, may_group=may_group)
+        return again.model_copy(update={"unnamed": column.unnamed})
 
 
 def _whole(cells: pa.ChunkedArray) -> pa.Array:

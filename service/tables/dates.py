@@ -43,11 +43,34 @@ _UNAMBIGUOUS = [
         rf"{_WEEKDAY}{_DAY}\.?[-/ ]?{_NAMED},?[-/ ]?{_YEAR}",
         rf"{_WEEKDAY}{_NAMED}[-/ ]{_DAY},?[-/ ]{_YEAR}",
         rf"{_NAMED}[- ](?P<y>\d{{4}})",
+        r"(?P<m>[a-z]{3,4})-(?P<y>\d\d)",  # Excel's month. With a space, 24 would be a day.
     )
 ]
 _LONGEST = 80
+_SHORT = re.compile(r"(\d\d)[-/.](\d\d?)[-/.](\d\d)(?!\d)", re.ASCII)
 # 1.2.10 is a version, so dots need padding or a full year.
 _EITHER_ORDER = re.compile(r"(?!.*\b\d\.(?!.*\d{4}))(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)", re.ASCII)
+
+
+class ShortDates:
+    """The fields of dates such as 24-01-19, where the year could be at either end."""
+
+    def __init__(self) -> None:
+        self._rows = 0
+        self._fields: list[set[float]] = [set(), set(), set()]
+
+    def add(self, alike: Alike, rows: int) -> None:
+        if parts := _SHORT.match(alike.shape):
+            self._rows += rows
+            for seen, group in zip(self._fields, (1, 2, 3), strict=True):
+                seen.update(np.unique(alike.integers(range(*parts.span(group)))).tolist())
+
+    def look_year_first(self, dates: int) -> bool:
+        """Whether all `dates` are short, and their first field hardly moves while the last ranges as days do."""
+        first, middle, last = self._fields
+        if not first or self._rows < dates or max(middle) > 12 or min(last) < 1 or max(last) > 31:
+            return False
+        return max(first) - min(first) <= 4 and max(last) - min(last) >= 10 and len(last) > len(first)
 
 
 def parse_date(text: str) -> tuple[float, float] | None:

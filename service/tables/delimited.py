@@ -14,11 +14,12 @@ import pyarrow.csv as arrow_csv
 from service import limits
 from service.errors import InvalidInput, quoted
 from service.tables.cells import BLANKS, characters, clean
+from service.tables.footer import NOTES_SKIPPED, is_note
 from service.tables.layout import HEAD_ROWS, Layout, Row, find_layout
 from service.tables.numbers import parse_number
 from service.tables.options import FileOptions
 from service.tables.page import page_table
-from service.tables.table import Table, batch_rows
+from service.tables.table import Table, Warn, batch_rows
 from service.tables.text import blocks, read_lines
 
 # Commas come last: where they tie with another mark, they are decimal commas.
@@ -38,6 +39,8 @@ def read_delimited(path: Path, charset: str, options: FileOptions, expected: fro
     numbered = [(row, reader.line_num) for row in reader]
     head = [row for row, _ in numbered]
     layout = find_layout(head, options, expected)
+    if layout.header and _has_row_names(layout.header, head[layout.first_data_row :], delimiter):
+        layout.header.insert(0, "")
     first_line = numbered[layout.first_data_row - 1][1] if layout.first_data_row else 0
     width = len(layout.header or head[layout.first_data_row])
     # Arrow takes a quote after a space for part of the text, and cannot tell gaps from the end in a lone column.
@@ -80,6 +83,14 @@ def _longest_run(lines: list[str], delimiter: str) -> int:
     return max(runs) if is_common or (runs and runs[-1] > 2) else 0
 
 
+def _has_row_names(header: Row, rows: list[Row], delimiter: str) -> bool:
+    """R writes no name above its row names. With commas, an extra cell is as likely a comma in a value."""
+    rows = [row for row in rows if len(row) > 1]
+    if delimiter == "," or any(len(row) != len(header) + 1 for row in rows):
+        return False
+    return any(clean(row[-1]) for row in rows) and len({row[0] for row in rows}) == len(rows)
+
+
 def _needed_cells(layout: Layout, width: int) -> int:
     """Rows may stop short only under a header's trailing empty names."""
     return max((place for place, name in enumerate(layout.header or [], 1) if name), default=width)
@@ -110,7 +121,7 @@ class _File:
     needed_cells: int
     arrow_block_bytes: int | None  # None if Arrow would misread it.
 
-    def batches(self) -> Iterator[list[pa.Array]]:
+    def batches(self, warn: Warn) -> Iterator[list[pa.Array]]:
         """Arrow reads while rows are regular. Python's parser takes over to mend or name the others."""
         done = 0
         if self.arrow_block_bytes:
@@ -123,7 +134,7 @@ class _File:
                     yield columns
                 else:
                     return
-        rows = self._checked_rows(done)
+        rows = self._checked_rows(done, warn)
         while chunk := list(islice(rows, batch_rows(self.width))):
             yield [pa.array(cells, pa.string()) for cells in zip(*chunk, strict=True)]
 
@@ -145,15 +156,24 @@ class _File:
             )
             yield from (batch.columns for batch in reader)
 
-    def _checked_rows(self, done: int) -> Iterator[list[str | None]]:
+    def _checked_rows(self, done: int, warn: Warn) -> Iterator[list[str | None]]:
         lines = islice(read_lines(self.path, self.charset), self.first_line, None)
         reader = _parser(lines, self.delimiter, strict=True)
         line = self.first_line
+        note: tuple[Row, int] | None = None
         try:
             for row in _with_inner_gaps(reader) if self.width == 1 else islice(filter(None, reader), done, None):
                 line = self.first_line + reader.line_num
-                if len(row) == self.width or any(cell.strip(BLANKS) for cell in row):
-                    yield self._fit(row, line)
+                if not any(cell.strip(BLANKS) for cell in row):
+                    if len(row) > 1 or self.width == 1:
+                        yield [None] * self.width
+                elif len(row) == 1 < self.needed_cells and is_note(row[0]):
+                    note = note or (row, line)
+                else:
+                    # A note with rows below it is refused as any short line is.
+                    yield self._fit(*note or (row, line))
+            if note:
+                warn(*NOTES_SKIPPED)
         except csv.Error as error:
             raise InvalidInput(
                 f"The row after line {line} has a quote that is not closed properly ({error}). "

@@ -16,6 +16,10 @@ from service.tables.survey import ColumnSurvey
 from service.tables.tally import Example, Tally
 
 _KEEP_AS_TEXT = "To use its values as levels, set its entry in `types` to 'categorical'."
+_YEAR_FIRST = (
+    "may start with a two-digit year: the column's first field hardly changes, while its last ranges as days do. "
+    "Write four-digit years. If the year does come last, set the read option `day_first`."
+)
 _MARKS: dict[bool | None, Decimal] = {False: ".", True: ","}
 
 
@@ -31,10 +35,23 @@ def shared_conventions(surveys: Sequence[ColumnSurvey], options: ReadOptions) ->
     """Fill in the conventions that the table's columns show and agree on."""
     typed = [(survey, _infer_type(survey)) for survey in surveys]
     comma = _agreed([survey.numbers for survey, kind in typed if kind == "numeric"])
-    day_first = _agreed([survey.dates for survey, kind in typed if kind == "date"])
+    day_first = _agreed([survey.dates for survey, kind in typed if kind == "date" and not _looks_year_first(survey)])
     return options.model_copy(
         update={"decimal": options.decimal or _MARKS.get(comma), "day_first": _first(options.day_first, day_first)}
     )
+
+
+def points_may_group(names: Sequence[str], surveys: Sequence[ColumnSurvey]) -> bool:
+    """Whether the table has a euro sign or dotted day-first dates, and nothing that shows a decimal point."""
+    is_european = any("€" in name for name in names) or any(
+        "€" in survey.units or (survey.has_dotted_dates and not survey.dates.needs[0] and _infer_type(survey) == "date")
+        for survey in surveys
+    )
+    return is_european and not any(survey.numbers.needs[0] and _infer_type(survey) == "numeric" for survey in surveys)
+
+
+def _looks_year_first(survey: ColumnSurvey) -> bool:
+    return survey.short_dates.look_year_first(survey.dates.count)
 
 
 def _agreed(tallies: list[Tally]) -> bool | None:
@@ -46,8 +63,13 @@ def _first(*choices: bool | None) -> bool | None:
     return next((choice for choice in choices if choice is not None), None)
 
 
-def describe(name: str, position: int, survey: ColumnSurvey, given: CellOptions, shared: ReadOptions) -> Column:
-    """`given` binds every column; `shared` settles only those that show nothing themselves."""
+def describe(
+    name: str, position: int, survey: ColumnSurvey, given: CellOptions, shared: ReadOptions, *, may_group: bool
+) -> Column:
+    """`given` binds every column; `shared` settles only those that show nothing themselves.
+
+    `may_group` is the table's `points_may_group`.
+    """
     column = Column(
         name=name,
         position=position,
@@ -57,7 +79,7 @@ def describe(name: str, position: int, survey: ColumnSurvey, given: CellOptions,
         distinct=min(survey.values.total(), survey.filled),
     )
     if column.type == "numeric":
-        _describe_numbers(column, survey, given, shared)
+        _describe_numbers(column, survey, given, shared, may_group)
     elif column.type == "date":
         _describe_dates(column, survey, given, shared)
     else:
@@ -71,7 +93,7 @@ def _infer_type(survey: ColumnSurvey) -> ColumnType:
         return "numeric"
     if survey.has_codes and all(survey.numbers.whole):
         return "categorical"
-    # Several words after numbers, as in "2 door" and "4 wheel", are labels rather than units.
+    # Several units after numbers, as in "2 days" and "4 weeks", make labels.
     if _dominates(survey.numbers, survey) and sum(unit.isalpha() for unit in survey.units) < 2:
         return "numeric"
     return "date" if _dominates(survey.dates, survey) else "categorical"
@@ -95,9 +117,11 @@ def _is_boolean(survey: ColumnSurvey) -> bool:
     return all(len(word) > 1 for word in words) or initials in ({"t", "f"}, {"y", "n"})
 
 
-def _describe_numbers(column: Column, survey: ColumnSurvey, given: CellOptions, shared: ReadOptions) -> None:
+def _describe_numbers(
+    column: Column, survey: ColumnSurvey, given: CellOptions, shared: ReadOptions, may_group: bool
+) -> None:
     tally = survey.numbers
-    column.decimal = given.decimal or _MARKS.get(tally.shown) or shared.decimal or _usual_mark(tally, shared)
+    column.decimal = given.decimal or _MARKS.get(tally.shown) or shared.decimal or _usual_mark(tally, shared, may_group)
     use_comma = None if column.decimal is None else column.decimal == ","
     column.grouped = bool(given.decimal) or ("." if use_comma else ",") in survey.marks
     column.unit = next(iter(survey.units), None)
@@ -111,9 +135,9 @@ def _describe_numbers(column: Column, survey: ColumnSurvey, given: CellOptions, 
         column.problem = fault.message(column)
 
 
-def _usual_mark(tally: Tally, shared: ReadOptions) -> Decimal | None:
+def _usual_mark(tally: Tally, shared: ReadOptions, may_group: bool) -> Decimal | None:
     """1.234 has a decimal point, unless the file is of a kind that often has decimal commas. 1,234 stays open."""
-    is_open = tally.ambiguous and (shared.delimiter == ";" or "," in tally.ambiguous.text)
+    is_open = tally.ambiguous and (may_group or shared.delimiter == ";" or "," in tally.ambiguous.text)
     return None if is_open else "."
 
 
@@ -122,7 +146,10 @@ def _describe_dates(column: Column, survey: ColumnSurvey, given: CellOptions, sh
     column.day_first = _first(given.day_first, tally.shown, shared.day_first)
     _set_range(column, tally, bool(column.day_first))
     stray = _stray(survey.not_date, "a date such as 2024-01-31")
-    if fault := stray or _convention_fault(tally, column.day_first, SETTLE_DAY_FIRST):
+    year_first = None
+    if given.day_first is None and survey.not_number and _looks_year_first(survey):
+        column.day_first, year_first = None, _Fault(survey.not_number, _YEAR_FIRST)
+    if fault := stray or year_first or _convention_fault(tally, column.day_first, SETTLE_DAY_FIRST):
         column.problem = fault.message(column)
 
 

@@ -22,7 +22,7 @@ _NOT_TABLES = {
     b"\x89PNG": "an image",
 }
 _JSON_START = re.compile(r'\s*(//.*\s*|```.*\s*)?(\{\s*["}]|\[\s*[\[{\]])')
-_BINARY_START = re.compile(r".*[\x00-\x08\x0e-\x1a]")
+_BINARY_START = re.compile(r".*?([\x00-\x08\x0e-\x1a])")
 _MARKUP_START = re.compile(r"\s*<(\?xml|!doctype|html)", re.IGNORECASE)
 
 
@@ -83,10 +83,14 @@ def _text_format(path: Path, charset: str) -> Format:
     # Only a glance: the reader itself refuses text that does not decode.
     with decoding(charset), path.open(encoding=charset, errors="replace") as file:
         start = file.read(2**14).lstrip("\ufeff \r\n\t")
-        if _BINARY_START.match(start):
-            raise UnsupportedFormat(
-                "The file is not a table. Send CSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not. "
+        if control := _BINARY_START.match(start):
+            advice = (
                 "UTF-16 text without a byte-order mark needs the read option `charset`."
+                if "\0" in start
+                else f"If it is CSV, remove the control character {control[1]!r} from its first line."
+            )
+            raise UnsupportedFormat(
+                f"The file is not a table. Send CSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not. {advice}"
             )
         if _MARKUP_START.match(start):
             raise UnsupportedFormat("The file is XML or HTML. Send CSV, JSON, JSON Lines, Parquet or xlsx.")

@@ -45,8 +45,8 @@ def table_in_document(document: Any) -> Table:
         return json_table(document)
     if len(document) == 1:
         return json_table(document["data"])
-    if all(isinstance(cells, list) for cells in document.values()):
-        return json_table(document)  # One of its columns is named data.
+    if _has_schema(document) or all(isinstance(cells, list) for cells in document.values()):
+        return json_table(document)  # Here `data` is a column, or a part of what pandas writes.
     key = next(key for key in document if key != "data")
     raise InvalidInput(f"The body has the unknown key {quoted(key)}. Send options in the query string.")
 
@@ -56,6 +56,11 @@ def json_table(data: Any) -> Table:
         return _records_table(lambda _: iter([data]))
     if not isinstance(data, dict):
         raise InvalidInput(f"`data` is not a table. {_SHAPES}")
+    if _has_schema(data):
+        return json_table(data["data"])
+    if _is_split(data):
+        names = [clean(str(name)) for name in data["columns"]]
+        return Table(names, lambda: iter([list(map(list, zip(*data["data"], strict=True)))]), {})
     columns = _unindexed(list(data.values()))
     for key, cells in zip(data, columns, strict=True):
         if not isinstance(cells, list):
@@ -66,6 +71,20 @@ def json_table(data: Any) -> Table:
                 f"{len(columns[0])}. Fill gaps with null."
             )
     return Table(list(map(clean, data)), lambda: iter([columns] if columns else []), {})
+
+
+def _has_schema(data: dict[str, Any]) -> bool:
+    """pandas' orient="table"."""
+    return data.keys() == {"schema", "data"} and isinstance(data["schema"], dict) and isinstance(data["data"], list)
+
+
+def _is_split(data: dict[str, Any]) -> bool:
+    """pandas' orient="split"."""
+    names, rows = data.get("columns"), data.get("data")
+    if not (names and rows and isinstance(names, list) and isinstance(rows, list)):
+        return False
+    is_rectangle = all(isinstance(row, list) and len(row) == len(names) for row in rows)
+    return is_rectangle and data.keys() <= {"columns", "index", "data"}
 
 
 def _unindexed(columns: list[Any]) -> list[Any]:
@@ -85,19 +104,28 @@ def read_json_lines(path: Path, charset: str) -> Table:
         while batch := list(islice(records, size)):
             yield batch
 
-    return _records_table(record_batches)
+    return _records_table(record_batches, drops_nested=True)
 
 
-def _records_table(record_batches: Callable[[int], Iterator[list[Any]]]) -> Table:
+def _records_table(record_batches: Callable[[int], Iterator[list[Any]]], *, drops_nested: bool = False) -> Table:
     """`record_batches` starts from the top on each call, and is told how many records to hold at once."""
     keys: dict[str, None] = {}
+    plain: set[str] = set()
+    nested: set[str] = set()
     rows = cells = 0
     for records in record_batches(256):
-        keys |= dict.fromkeys(_keys_of(records, rows))
+        found = _keys_of(records, rows)
+        keys |= dict.fromkeys(found)
+        for key in set(found) - plain if drops_nested else ():
+            if kinds := {type(record.get(key)) for record in records} - {type(None)}:
+                (nested if kinds <= {list, dict} else plain).add(key)
         rows, cells = rows + len(records), cells + sum(map(len, records))
         check_width(len(keys))
     _check_density(len(keys) * rows, cells)
-    respelled = _respelled_keys(keys, record_batches(256)) if cells < len(keys) * rows else {}
+    dropped = [key for key in keys if key in nested and key not in plain] if plain else []
+    for key in dropped:
+        del keys[key]
+    respelled = _respelled_keys(keys, record_batches(256)) if cells < (len(keys) + len(dropped)) * rows else {}
     names = [key for key in keys if key not in respelled]
 
     def batches() -> Iterator[list[Cells]]:
@@ -107,6 +135,8 @@ def _records_table(record_batches: Callable[[int], Iterator[list[Any]]]) -> Tabl
             yield [[record.get(name) for record in records] for name in names]
 
     table = Table(list(map(clean, names)), batches, {})
+    if dropped:
+        table.warn("column_dropped", f"Lists and objects were left out: {', '.join(map(quoted, dropped[:10]))}.")
     if respelled:
         pairs = ", ".join(f"{quoted(key)} as {quoted(name)}" for key, name in islice(respelled.items(), 10))
         table.warn("keys_merged", f"Keys that differ between rows only by case or spacing are one column: {pairs}.")

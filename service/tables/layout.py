@@ -15,7 +15,7 @@ from service.tables.options import FileOptions
 from service.tables.table import check_width
 
 HEAD_ROWS = 60
-_SAMPLED_COLUMNS = 200
+SAMPLED_COLUMNS = 200
 _ROWS_OF_NOTES = 12
 _TYPICAL_ROWS = 9
 _YEARS = frozenset(map(str, range(1900, 2101)))
@@ -40,8 +40,8 @@ class _Line:
     """A row near the top of the page."""
 
     def __init__(self, number: int, row: Row) -> None:
-        if len(row) > _SAMPLED_COLUMNS:
-            row = row[: _SAMPLED_COLUMNS // 2] + row[-_SAMPLED_COLUMNS // 2 :]
+        if len(row) > SAMPLED_COLUMNS:
+            row = row[: SAMPLED_COLUMNS // 2] + row[-SAMPLED_COLUMNS // 2 :]
         self.number, self.cells = number, list(map(clean, row))
         self.filled = sum(map(bool, self.cells))
 
@@ -140,5 +140,5 @@ def _is_header(first: _Line, below: list[_Line]) -> bool:
     numbers = [first.cells[place] for place in places]
     if len(numbers) > 1 and _YEARS.issuperset(numbers) and below:
         return _YEARS.isdisjoint(below[0].cells[places[0] : places[-1] + 1])
-    counted = zip(numbers, range(_SAMPLED_COLUMNS // 3), strict=False)
+    counted = zip(numbers, range(SAMPLED_COLUMNS // 3), strict=False)
     return len(numbers) == first.filled > 2 and all(number == str(count) for number, count in counted)

@@ -24,10 +24,19 @@ BOOLEAN_WORDS = dict.fromkeys(("true", "t", "yes", "y", "on"), 1.0) | dict.fromk
 CURRENCY_SIGNS = "$£¥₩₹€₽₺"
 LARGEST = 1e100  # Squares and sums of anything larger can overflow.
 
+# Listed, since any short word would make numbers of 1 Main and 3 AM.
+_UNIT = (
+    r"[nμmcdhkKMGT]?(?:[mglLsVWJN]|Wh|Hz|Pa|Ah|bar|cal|bps|mol)|[kKMGT]i?B|[μmk]A|[kKMht]|°[CF]?|dBm?|mmHg|"
+    r"(?i:k[gmw]|kwh|[cm]m|ml|cc|in|ft|yd|mi|ha|oz|lbs?|gal|sq ?(?:ft|m)|mp[hg]|kph|kmph|kmpl|rpm|bpm|b?hp|ps|psi|"
+    r"pp[mb]|px|deg|bn|mn|pcs|inch(?:es)?|feet|(?:sec|second|min|minute|hr|hour|day|week|month|yr|year|mile|acre|"
+    r"met(?:er|re)|lit(?:er|re)|gram|ton|tonne|unit|pt|point|euro|dollar)s?|"
+    r"usd|eur|gbp|jpy|cny|krw|inr|chf|cad|aud|nzd|sek|nok|dkk|pln|czk|huf|brl|mxn|rub|zar|sgd|hkd|kr)"
+)
+_ACCOUNTING_ZERO = re.compile(rf"((?:[A-Z]{{1,2}})?[{CURRENCY_SIGNS}]) *[-–]|[-–] *([{CURRENCY_SIGNS}])")
 _SPELLING = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+])? ?(?:(?P<prefix>(?:[A-Z]{{1,2}})?[{CURRENCY_SIGNS}]) ?(?P<late>[-+(])?)?"
+    rf"(?P<open>\()?(?P<sign>[-+])? ?(?:(?P<prefix>(?:[A-Z]{{1,2}})?[{CURRENCY_SIGNS}]) *(?P<late>[-+(])?)?"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<exponent>[eE][-+]?\d{1,3})?(?P<trailing>-)?"
-    rf"(?: ?(?P<symbol>[%{CURRENCY_SIGNS}]|원)| (?P<word>°?[A-Za-zμ]{{1,6}}[23]?(?:/[a-z]{{1,3}})?))?"
+    rf"(?: ?(?P<symbol>[%{CURRENCY_SIGNS}]|원)| (?P<word>(?:{_UNIT})[23]?(?:/[a-z]{{1,3}})?))?"
     r"(?P<close>\))?",
     re.ASCII,
 )
@@ -50,14 +59,17 @@ def parse_number(text: str) -> Number | None:
         text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
     parts = _SPELLING.fullmatch(text)
     if parts is None:
-        return None
+        zero = _ACCOUNTING_ZERO.fullmatch(text)
+        return Number(0.0, 0.0, zero[1] or zero[2]) if zero else None
     bracket, sign, prefix, late, digits, exponent, trailing, symbol, word, close = parts.groups()
     signs = [mark for mark in (bracket, sign, late, trailing) if mark]
     if len(signs) > 1 or ("(" in signs) != bool(close):
         return None
     lead = "-" if signs and signs[0] != "+" else ""
-    point = _value(_WITH_POINT.fullmatch(digits), lead, exponent or "")
-    comma = _value(_WITH_COMMA.fullmatch(digits), lead, exponent or "")
+    # Shifting the exponent rounds once, so 0.07% is the same double as 0.0007.
+    power = f"e{int(exponent[1:] if exponent else 0) - 2}" if symbol == "%" else exponent or ""
+    point = _value(_WITH_POINT.fullmatch(digits), lead, power)
+    comma = _value(_WITH_COMMA.fullmatch(digits), lead, power)
     if exponent:  # Nobody groups thousands in scientific notation, so either mark is the decimal one.
         point = comma = comma if "," in digits else point
     elif prefix and len(prefix) == 1 and prefix in "$£¥₩₹" and not math.isnan(point) and point != comma:

@@ -20,7 +20,7 @@ def read_parquet(path: Path, max_bytes: int) -> Table:
     unzipped = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
     if max(unzipped, 8 * metadata.num_rows * len(fields)) > max_bytes:
         raise TooLarge(f"Unzipped, the Parquet file is over the limit of {max_bytes:,} bytes.")
-    flat = [place for place, field in enumerate(fields) if not pa.types.is_nested(field.type)]
+    flat = [place for place, field in enumerate(fields) if _is_plain(path, field)]
     if not flat:
         raise InvalidInput("The Parquet file has no column of plain values. Flatten its lists and structs.")
 
@@ -31,9 +31,25 @@ def read_parquet(path: Path, max_bytes: int) -> Table:
 
     names = [clean(fields[place].name) for place in flat]
     table = Table(names, batches, {}, frozenset(name for name in names if name.startswith("__index_level_")))
-    if nested := [field.name for field in fields if pa.types.is_nested(field.type)]:
-        table.warn("column_dropped", f"Lists and structs were left out: {', '.join(map(quoted, nested[:10]))}.")
+    if len(flat) < len(fields):
+        others = [fields[place].name for place in sorted(set(range(len(fields))).difference(flat))]
+        table.warn("column_dropped", f"Lists, structs and bytes were left out: {', '.join(map(quoted, others[:10]))}.")
     return table
+
+
+def _is_plain(path: Path, field: pa.Field) -> bool:
+    kind = getattr(field.type, "storage_type", field.type)
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    if not (pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind)):
+        return not (pa.types.is_nested(kind) or pa.types.is_fixed_size_binary(kind))
+    # Older writers store text as bytes.
+    with _opened(path) as file:
+        for batch in file.iter_batches(columns=[field.name], use_threads=False):
+            try:
+                batch.column(0).cast(pa.string())
+            except pa.ArrowInvalid:
+                return False
+    return True
 
 
 @contextmanager

@@ -38,7 +38,7 @@ class Reading(Schema):
     grouped: bool = False
     """Whether the other mark separates thousands."""
     unit: str | None = None
-    """The currency sign, percent sign or unit beside the numbers. It is dropped: `12%` is 12."""
+    """The currency sign, percent sign or unit beside the numbers. `12%` is 0.12; any other is dropped."""
     boolean: bool = False
     """Whether words such as true and no stand for 1 and 0."""
     day_first: bool | None = None
@@ -90,7 +90,8 @@ def _read_spelled(cells: pa.Array, reading: Reading, first_row: int) -> Floats:
             values[place] = read_cell(cell, reading)
         except InvalidInput as error:
             row = first_row + int(np.argmax(places == place))
-            raise type(error)(cell_fault(reading.name, row, cell, str(error))) from None
+            text = cell if isinstance(cell, str) else level_of(cell)
+            raise type(error)(cell_fault(reading.name, row, text, str(error))) from None
     return values[places]
 
 

@@ -47,7 +47,7 @@ class Alike:
         positions = [position for position, byte in enumerate(self.shape.encode()) if _ZERO <= byte <= _ONE]
         if 0 < len(positions) <= _EXACT_DIGITS:
             digits = int("".join(digit for digit in self.shape if digit in "01"))
-            for decimals in range(len(positions) + 1):
+            for decimals in range(len(positions) + 3):  # A percent sign shifts by two more.
                 # Both sides of the division are exact, so it rounds as parsing the text would.
                 if digits / 10**decimals == abs(value):
                     return np.copysign(self.integers(positions) / 10**decimals, value)

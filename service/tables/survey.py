@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from service.schema import Flags, Floats, Ints
 from service.tables.cells import BLANKS, EXACT_INTEGERS, characters, clean, factorize, level_of, offsets, to_text
-from service.tables.dates import cast_iso, parse_date, parse_dates
+from service.tables.dates import ShortDates, cast_iso, parse_date, parse_dates
 from service.tables.distinct import DistinctCount
 from service.tables.gaps import is_declared, without_declared, without_gap_words
 from service.tables.numbers import (
@@ -33,6 +33,7 @@ from service.tables.shapes import group_by_shape
 from service.tables.tally import Example, Tally, earliest
 
 _CODE = re.compile(r"0\d+")
+_DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d")
 _WORDS_KEPT = 1_000
 _SAMPLED_ROWS = 32
 
@@ -96,6 +97,10 @@ class ColumnSurvey:
         self.without_unit: Example | None = None  # Zero aside, which needs none.
         self.marks: set[str] = set()  # Points and commas in numbers that are not bare.
         self.has_codes = False
+
+        # How the dates are written.
+        self.short_dates = ShortDates()
+        self.has_dotted_dates = False
 
     @property
     def filled(self) -> int:
@@ -191,7 +196,10 @@ class ColumnSurvey:
             if self.forced != "date" and (numbers := parse_numbers(alike)):
                 self._add_numbers(distinct[alike.places], *numbers)
             elif (days := parse_dates(alike)) is not None:
-                self._add_dates(distinct[alike.places], days)
+                dates = distinct[alike.places]
+                self._add_dates(dates, days)
+                self.short_dates.add(alike, dates.rows)
+                self.has_dotted_dates |= bool(_DOTTED_DATE.match(alike.shape))
             else:
                 self._add_words(distinct, alike.places)
 

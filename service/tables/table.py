@@ -11,6 +11,8 @@ from service.tables.cells import Cells
 
 BATCH_CELLS = 1_000_000
 
+Warn = Callable[[str, str], None]
+
 
 @dataclass
 class Table:
@@ -19,6 +21,7 @@ class Table:
     decided: dict[str, object]  # Values of FileOptions.
     unnamed: frozenset[str] = frozenset()
     notices: dict[str, Notice] = field(default_factory=dict)  # By code, so that a second pass adds none.
+    keeps_rows: bool = False  # Set to predict: results must line up with the rows that were sent.
 
     def __post_init__(self) -> None:
         check_width(len(self.names))

@@ -4,6 +4,7 @@ import datetime
 import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -19,7 +20,7 @@ from service.tables.layout import HEAD_ROWS, find_layout
 from service.tables.names import Names
 from service.tables.options import FileOptions
 from service.tables.page import page_table
-from service.tables.table import Table, batch_rows
+from service.tables.table import Table, Warn, batch_rows
 
 _PLAIN_TYPES = frozenset({int, float, bool})
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})([0-9]{1,9})"[^>/]*>')
@@ -36,8 +37,8 @@ def read_workbook(path: Path, options: FileOptions, expected: frozenset[str], ma
     rows = islice(_rows(sheet), (options.skip_rows or 0) + HEAD_ROWS)
     layout = find_layout([[level_of(_plain(cell)) or "" for cell in row] for row in rows], options, expected)
 
-    def batches() -> Iterator[list[pa.Array]]:
-        rows = islice(_rows(sheet), layout.first_data_row, None)
+    def batches(_: Warn) -> Iterator[list[pa.Array]]:
+        rows = _data_rows(sheet, layout.first_data_row)
         while chunk := list(islice(rows, batch_rows(sheet.width))):
             yield [_column(cells) for cells in zip(*chunk, strict=True)]
 
@@ -109,6 +110,23 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> tuple[Calam
 
 def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
     return iter(sheet.iter_rows() if sheet.height else [])
+
+
+def _data_rows(sheet: CalamineSheet, first_row: int) -> Iterator[list[Any]]:
+    """A cell merged downwards is stored only in its top row, but stands for all."""
+    left_edge = sheet.start[1] if sheet.start else 0  # Rows come without the empty columns before it.
+    merges = defaultdict(list)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+        if bottom > top and 0 <= left - left_edge < sheet.width:
+            merges[top].append((left - left_edge, bottom))
+    running: dict[int, tuple[Any, int]] = {}
+    for number, row in islice(enumerate(_rows(sheet)), first_row, None):
+        if running or number in merges:
+            running |= {place: (row[place], bottom) for place, bottom in merges.get(number, [])}
+            for place, (cell, _) in running.items():
+                row[place] = cell
+            running = {place: merge for place, merge in running.items() if merge[1] > number}
+        yield row
 
 
 def _column(cells: tuple[Any, ...]) -> pa.Array:

@@ -94,6 +94,8 @@ def test_spelled_numbers_are_read_exactly(api, spelling):
     rng = random.Random(spelling)
     values = [round(rng.gauss(0, 10 ** rng.randint(-1, 7)), 2) for _ in range(400)]
     cells = list(map(NUMBER_SPELLINGS[spelling], values))
+    if spelling == "percent":
+        values = [float(f"{value:.2f}e-2") for value in values]
     if spelling == "long":
         values = [float(cell.replace(",", "")) for cell in cells]
     _check_read_as(api, [*cells, "n/a"], [*values, None])
