@@ -56,7 +56,7 @@ def run(names=WORKLOADS):
                     if command is None or (peer == "LassoLarsCV" and penalty != "lasso"):
                         cells.append("not run" if command is None else "")
                         continue
-                    limit = max(1.25 * min(times[1:], default=600), 5)
+                    limit = max(1.25 * min(times[1:], default=600), 12)
                     result = _measure([*command, folder, penalty], limit)
                     if result is None:
                         cells.append(f"over {seconds(limit)}")

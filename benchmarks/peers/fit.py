@@ -94,7 +94,8 @@ warnings.simplefilter("ignore")
 fit, path_of = globals()[peer]()
 print("loaded", flush=True)
 times = []
-while sum(times) < 2 and len(times) < 50:
+# Two cores and one take turns. The second turn is skipped only where the fit is long enough to gain from two.
+while sum(times) < (5 if len(times) == 1 else 2) and len(times) < 50:
     started = time.perf_counter()
     result = fit(1 if len(times) % 2 else 2)
     times.append(time.perf_counter() - started)

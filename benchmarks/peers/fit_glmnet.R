@@ -19,7 +19,7 @@ if (file.exists(file.path(arguments[1], "values"))) {
 registerDoParallel(cores = 2)
 cat("loaded\n")
 times <- c()
-while (sum(times) < 2 && length(times) < 50) {
+while (sum(times) < ifelse(length(times) == 1, 5, 2) && length(times) < 50) {
   parallel <- length(times) %% 2 == 0
   times <- c(times, system.time(
     fit <- cv.glmnet(x, y, alpha = ratio, lambda = lambdas, foldid = folds, parallel = parallel)

@@ -48,7 +48,7 @@ def write_json(model_id: str, prediction: Prediction, out: IO[bytes], scratch: P
                     spool.seek(start)
                     out.write((b"," if number else b"[") + spool.read(size))
                 out.write(b"]")
-            elif isinstance(value, dict):
+            elif isinstance(value, dict) and value:
                 for number, (key, inner) in enumerate(value.items()):
                     out.write((b"," if number else b"{") + to_json(key) + b":")
                     write((*place, key), inner)

@@ -1,6 +1,8 @@
 """Read a table's columns the way a model's were read in training."""
 
+import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 
 import numpy as np
@@ -38,14 +40,10 @@ class NumberReader:
         """(columns, rows), with NaN for gaps."""
         if not columns:
             return np.empty((0, rows))
-        is_json = self._takes_numbers_as_they_are and isinstance(columns[0], list)
-        if is_json and NUMBER_TYPES.issuperset(map(type, chain.from_iterable(columns))):
-            try:
-                values = np.array(columns, float)
-                if not (abs(values) > LARGEST).any():
-                    return values
-            except OverflowError:
-                pass  # The general way names the cell.
+        if self._takes_numbers_as_they_are and isinstance(columns[0], list):
+            values = _plain_numbers(columns, rows)
+            if values is not None and not (abs(values) > LARGEST).any():
+                return values
         return self._read_spelled(columns, self._readings, first_row)
 
     def _read_spelled(self, columns: Sequence[Cells], readings: list[Reading], first_row: int) -> Floats:
@@ -62,3 +60,15 @@ class NumberReader:
                 undecided = [reading.model_copy(update={convention: None}) for reading in readings]
                 return self._read_spelled(columns, undecided, first_row)
         return np.array(values)
+
+
+def _plain_numbers(columns: Sequence[Cells], rows: int) -> Floats | None:
+    """JSON columns that hold only numbers and nulls; None for any other, whose cell the general way will name."""
+    with suppress(struct.error, OverflowError):  # Packing is five times as fast as checking types and converting.
+        values = np.frombuffer(b"".join([struct.pack(f"{rows}d", *cells) for cells in columns])).reshape(-1, rows)
+        if not (values * values == values).any():  # It takes true and false for 1 and 0.
+            return values
+    if NUMBER_TYPES.issuperset(map(type, chain.from_iterable(columns))):
+        with suppress(OverflowError):
+            return np.array(columns, float)
+    return None

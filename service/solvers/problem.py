@@ -6,7 +6,6 @@ several points are arrays of shape (points, terms).
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -57,22 +56,19 @@ class Gram:
         return self.cross[of] - coefs @ _rows(self.matrix, terms)[:, of]
 
 
-@dataclass
 class Rows:
-    x: Floats  # (terms, rows), so that a subset of terms is contiguous.
-    y: Floats
+    def __init__(self, x: Floats, y: Floats) -> None:
+        self.x, self.y = x, y  # x is (terms, rows), so that a subset of terms is contiguous.
+        self.cross = x @ y
+        # Not cached_property, whose lock before Python 3.12 would make all folds take turns.
+        self._gram: Gram | None = None
+        self._row_products: Floats | None = None
 
-    @cached_property
-    def cross(self) -> Floats:
-        return self.x @ self.y
-
-    @cached_property
     def row_products(self) -> Floats:
-        return self.x.T @ self.x
-
-    @cached_property
-    def _gram(self) -> Gram:
-        return Gram(self.x @ self.x.T, self.cross)
+        """XX'"""
+        if self._row_products is None:
+            self._row_products = self.x.T @ self.x
+        return self._row_products
 
     @property
     def is_wide(self) -> bool:
@@ -82,6 +78,7 @@ class Rows:
         return Rows(self.x[terms], self.y)
 
     def as_gram(self) -> Gram:
+        self._gram = self._gram or Gram(self.x @ self.x.T, self.cross)
         return self._gram
 
     def products(self, terms: Ints) -> Floats:

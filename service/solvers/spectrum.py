@@ -66,7 +66,7 @@ def _decompose_plain(loss: Loss, weakest_l2: float, redundant: int, complete: bo
         kept = singular > _NULL_SINGULAR_VALUE * max(singular[0], size**0.5)
         return Spectrum((directions[:, kept] / singular[kept]).T, singular[kept] ** 2, fitted[kept] @ loss.y)
     if isinstance(loss, Rows) and loss.is_wide:
-        values, vectors = _eigen(loss.row_products, 0, size)
+        values, vectors = _eigen(loss.row_products(), 0, size)
         return Spectrum((vectors / values).T @ loss.x.T, values, loss.y @ vectors)
     gram = loss.as_gram()
     if not complete and weakest_l2 >= NEGLIGIBLE_RIDGE * size and (pairs := needed_eigenpairs(gram, weakest_l2)):
@@ -87,7 +87,7 @@ def _spectrum(gram: Gram, values: Floats, vectors: Floats) -> Spectrum:
 def rough_least_squares(loss: Loss) -> Floats:
     """Cheaply, with a negligible ridge in place of any care for rank."""
     if isinstance(loss, Rows) and loss.is_wide:
-        return loss.x @ _solve_with_ridge(loss.row_products, loss.y)
+        return loss.x @ _solve_with_ridge(loss.row_products(), loss.y)
     gram = loss.as_gram()
     if pairs := needed_eigenpairs(gram, NEGLIGIBLE_RIDGE):
         return _spectrum(gram, *pairs).coefs(np.array([NEGLIGIBLE_RIDGE]))[0]

@@ -13,6 +13,7 @@ from service.errors import InvalidInput, quoted
 
 _RECOGNISED = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp949"]
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
+_WORD = re.compile(rb"[A-Za-z\x80-\xff]+")
 
 
 def blocks(path: Path) -> Iterator[bytes]:
@@ -21,11 +22,14 @@ def blocks(path: Path) -> Iterator[bytes]:
 
 
 def charset_of(content: Iterable[bytes], declared: str | None) -> str:
-    """The declared charset, or else chardet's verdict from where the content stops being ASCII."""
+    """The declared charset, or else chardet's verdict on the first words that are not ASCII."""
     if declared is None:
         block = next((block for block in content if not block.isascii()), b"")
         start = max(telling.start() - 256, 0) if (telling := _NOT_ASCII.search(block)) else 0
-        sample = block[start : start + 2**15]
+        # Each word once: numbers and repeated levels would drown the little evidence that a table holds.
+        sample = b" ".join(
+            word for word in dict.fromkeys(_WORD.findall(block, start, start + 2**16)) if not word.isascii()
+        )
         declared = chardet.detect(sample, include_encodings=_RECOGNISED)["encoding"] or "utf-8"
     try:
         "".encode(declared)

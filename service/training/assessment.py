@@ -9,14 +9,14 @@ import numpy as np
 from service.model.details import RESIDUALS_KEPT, ROWS_KEPT, Sample
 from service.model.metrics import ErrorSums, mean_metrics
 from service.model.summary import Metrics
-from service.schema import Floats, Ints
+from service.schema import Floats
 from service.training.design import Design, Piece
 from service.training.own_units import FINAL, LEAST_SQUARES, MEAN, MODEL, OwnUnits
 from service.training.search import Search
 from service.training.threads import THREADS, spread
 from service.training.validation import Validation
 
-# An eighth of the rows are sampled, within these bounds. The first leaves a 90% interval's coverage
+# A tenth of the rows are sampled, within these bounds. The first leaves a 90% interval's coverage
 # with a standard error of half a percentage point.
 _FEWEST_SAMPLED, _MOST_SAMPLED = 4_000, 16_000
 
@@ -77,7 +77,7 @@ def assess(search: Search) -> Assessment:
     if cv and search.validation:
         weights = np.concatenate([piece.weights for piece in pieces])
         gain, gain_se = _gain(folds, cv.metric, (weights, errors, partition.final.rows) if by_row else None)
-        validated = Validated(gain, gain_se, *_residuals(search.validation, search.winner, pieces, weights))
+        validated = Validated(gain, gain_se, *_residuals(search, search.validation, pieces))
     return Assessment(metrics, units.path_smearing, _shown_rows(design, units, pieces, errors[MODEL]), validated)
 
 
@@ -85,7 +85,7 @@ class _Visitor:
     def __init__(self, search: Search, units: OwnUnits) -> None:
         self._design, self._units = search.problem.design, units
         rows = search.problem.split.rows
-        self._rate = min(max(rows / 8, _FEWEST_SAMPLED), _MOST_SAMPLED) / rows
+        self._rate = min(max(rows / 10, _FEWEST_SAMPLED), _MOST_SAMPLED) / rows
         self._held_out = search.validation.yardsticks(search.winner, search.chosen) if search.validation else None
         self._split_holding = {split.held: split.number for split in self._design.partition.folds} or {0: FINAL}
 
@@ -123,25 +123,26 @@ def _gain(folds: list[ErrorSums], metric: str, by_row: tuple[Floats, Floats, int
     return size * gains.mean(), size * pairs.std(ddof=1) / np.sqrt(count)
 
 
-def _residuals(
-    validation: Validation, candidate: int, pieces: list[Piece], weights: Floats
-) -> tuple[Floats, int, Floats]:
-    count = len(weights)
-    ranks = np.linspace(count - 1, 0, min(count, RESIDUALS_KEPT)).round().astype(int)
+def _residuals(search: Search, validation: Validation, pieces: list[Piece]) -> tuple[Floats, int, Floats]:
+    """Evenly spaced order statistics at each point, the rows they are from, and those rows' mean squared error."""
     parts = [Piece.joined(list(own)) for _, own in groupby(pieces, lambda piece: piece.part)]
-    errors = spread(validation.path_errors(candidate), parts, 100 * parts[0].dense.size)
+    ends = np.cumsum([len(part.rows) for part in parts]).tolist()
+    errors_of, points, count = validation.path_errors(search.winner), len(search.candidate.lambdas), ends[-1]
+    # Single precision sorts twice as fast, and in units of the target's spread it neither overflows nor vanishes.
+    unit = search.problem.centered.scales[search.problem.design.target] or 1.0
+    residuals = np.empty((points, count), np.float32)
 
-    def summarize(points: Ints) -> tuple[Floats, Floats]:
-        own = np.concatenate([part[:, points[0] : points[-1] + 1].T for part in errors], axis=1)
-        own = np.ascontiguousarray(own)
-        mse = np.einsum("ij,ij,j->i", own, own, weights) / weights.sum()
-        own.sort(axis=1)
-        return -own[:, ranks], mse
+    def fill(place: int) -> Floats:
+        part, errors = parts[place], errors_of(parts[place])
+        errors *= -1 / unit
+        residuals[:, ends[place] - len(errors) : ends[place]] = errors.T
+        return part.weights @ np.square(errors, out=errors)
 
-    points = errors[0].shape[1]
-    shares = np.array_split(np.arange(points), min(THREADS, points))
-    residuals, mse = map(np.concatenate, zip(*spread(summarize, shares, count * points), strict=True))
-    return residuals, count, mse
+    squares = np.sum(spread(fill, range(len(parts)), 8 * points * count / len(parts)), axis=0)
+    spread(np.ndarray.sort, np.array_split(residuals, THREADS), residuals.size)
+    ranks = np.linspace(0, count - 1, min(count, RESIDUALS_KEPT)).round().astype(int)
+    mse = unit**2 * squares / sum(part.weights.sum() for part in parts)
+    return unit * residuals.take(ranks, axis=1).astype(float), count, mse
 
 
 def _shown_rows(design: Design, units: OwnUnits, pieces: list[Piece], errors: Floats) -> Sample:

@@ -1,7 +1,6 @@
 """Fit one split: standardize its terms, select among them, solve, and map the result back to slots."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from service.schema import Floats, Ints
 from service.solvers.path import solve_path
 from service.solvers.problem import Loss, Penalty
 from service.solvers.spectrum import rough_least_squares
-from service.training.design import Design
+from service.training.design import Design, Levels
 from service.training.selection import best_terms, score_terms
 from service.training.splits import Split
 from service.training.summaries import Summary
@@ -70,12 +69,22 @@ class SplitProblem:
         weights = (factors, factors) if design.plan.config.standardize else (factors / scales, factors / scales**2)
         penalty = Penalty(*weights, lower * scales, upper * scales)
         self.whole = Subproblem(terms, self.centered.loss(self.slots[terms], design.target), penalty)
+        # The selection score of each term in `whole`.
+        is_selecting = design.plan.config.select_k_best is not None
+        self.scores = score_terms(design, self.centered, self.slots[terms], split.rows) if is_selecting else scales[:0]
+        self._unseen = self._unseen_slots()
         self._selections: dict[int | None, Subproblem] = {None: self.whole}
 
-    @cached_property
-    def scores(self) -> Floats:
-        """The selection score of each term in `whole`."""
-        return score_terms(self.design, self.centered, self.slots[self.whole.terms], self.split.rows)
+    def _unseen_slots(self) -> list[tuple[Levels, Ints]]:
+        """The slots of levels that other rows have and these lack, where they are to count as the average row."""
+        design = self.design
+        found: list[tuple[Levels, Ints]] = []
+        for levels in design.onehots if design.plan.config.unseen == "mean" else []:
+            possible = levels.size if design.partition.sizes[-1] else len(levels.names)
+            means = self.centered.means[levels.first_slot : levels.first_slot + possible]
+            if not means.all():
+                found.append((levels, levels.first_slot + np.flatnonzero(means == 0)))
+        return found
 
     def selection(self, k: int | None) -> Subproblem:
         if k is not None and k not in self._selections:
@@ -115,8 +124,7 @@ class SplitProblem:
             gap_slots = design.gap_slots[np.minimum(own_slots, design.target)]
             slots.append(gap_slots[gap_slots >= 0])
             values.append((coefs * own_means)[:, gap_slots >= 0])
-        for levels in design.onehots if design.plan.config.unseen == "mean" else []:
-            absent = levels.first_slot + np.flatnonzero(means[levels.slots] == 0)
+        for levels, absent in self._unseen:
             own = (own_slots >= levels.first_slot) & (own_slots < levels.slots.stop)
             slots.append(absent)
             values.append((coefs @ (own_means * own))[:, None].repeat(len(absent), axis=1))

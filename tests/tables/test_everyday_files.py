@@ -119,3 +119,14 @@ def test_refusals_name_what_was_sent(api):
     assert "control character" in refusal(api.send_table("/datasets", b"x\a,y\n1,2\n"), 415)
     model = api.train(beside_target(["2024-01-01", "2024-02-01"]), target="y", **ONE_FIT)
     assert "'45325'" in refusal(api.send_table(f"/models/{model['id']}/predict", b'{"x": [45325]}'))
+
+
+@pytest.mark.parametrize(
+    ("word", "charset"),
+    [("Größe", "cp1252"), ("informações", "cp1252"), ("°C", "cp1252"), ("서울", "cp949"), ("남", "cp949")],
+)
+def test_one_foreign_word_is_enough_as_a_name_or_a_level(api, word, charset):
+    as_name = f"{word},y\n" + "".join(f"{row},{row * 3.5}\n" for row in range(40))
+    assert api.upload(as_name.encode(charset))["columns"][0]["name"] == word
+    as_level = api.upload(("x,level\n" + "".join(f"{row},{word}\n" for row in range(40))).encode(charset))
+    assert api.read(f"/datasets/{as_level['id']}/rows")["data"][0]["level"] == word
