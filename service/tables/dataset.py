@@ -5,6 +5,7 @@ column again with other options. Parquet columns are named by position; the prof
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,13 +25,14 @@ from service.tables.table import Table, batch_rows
 
 _SAMPLED_ROWS = 4_096
 _COLUMNS_COUNTED_EXACTLY = 200
+_ROWS_WORTH_THREADS = 2_000
 
 
 def write_dataset(table: Table, options: ReadOptions, path: Path) -> Profile:
     """One pass, or two if a column turns out to be text after starting as numbers."""
     surveys = [ColumnSurvey(options) for _ in table.names]
-    if not _write(_surveyed(table, surveys), path):
-        _write(_in_final_form(table, surveys, options), path)
+    if not _write(_converted(table, surveys), path):
+        _write(_converted(table, [ColumnSurvey(options) if old.fits_floats else None for old in surveys]), path)
     if not surveys or not surveys[0].rows:
         raise InvalidInput("The table has no rows. Send at least one row below the column names.")
     shared = shared_conventions(surveys, options.model_copy(update=table.decided))
@@ -47,10 +49,20 @@ def write_dataset(table: Table, options: ReadOptions, path: Path) -> Profile:
     return profile
 
 
-def _surveyed(table: Table, surveys: list[ColumnSurvey]) -> Iterator[list[pa.Array]]:
-    for batch in table.batches():
-        yield [_stored(*column) for column in zip(batch, table.names, surveys, strict=True)]
-        _spare_memory(surveys)
+def _converted(table: Table, surveys: Sequence[ColumnSurvey | None]) -> Iterator[list[pa.Array]]:
+    """Each batch as it is to be stored. A column without a survey stays text."""
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        waiting: Iterator[pa.Array] | None = None
+        for batch in table.batches():
+            ready = waiting and list(waiting)  # Threads convert one batch while the last is written and the next read.
+            _spare_memory([survey for survey in surveys if survey])
+            # On short columns, threads would only contend for the GIL.
+            convert = pool.map if len(batch[0]) >= _ROWS_WORTH_THREADS else map
+            waiting = convert(_stored, batch, table.names, surveys)
+            if ready:
+                yield ready
+        if waiting:
+            yield list(waiting)
 
 
 def _spare_memory(surveys: list[ColumnSurvey]) -> None:
@@ -59,13 +71,6 @@ def _spare_memory(surveys: list[ColumnSurvey]) -> None:
         for survey in surveys:
             if not any(survey.numbers.whole):
                 survey.values.make_rough()
-
-
-def _in_final_form(table: Table, surveys: list[ColumnSurvey], options: ReadOptions) -> Iterator[list[pa.Array]]:
-    fresh = [ColumnSurvey(options) if survey.fits_floats else None for survey in surveys]
-    for batch in table.batches():
-        yield [_stored(*column) for column in zip(batch, table.names, fresh, strict=True)]
-        _spare_memory([survey for survey in fresh if survey])
 
 
 def _stored(cells: Cells, name: str, survey: ColumnSurvey | None) -> pa.Array:
@@ -88,16 +93,19 @@ def _write(batches: Iterator[list[pa.Array]], path: Path) -> bool:
 
 
 def _writer(path: Path, first: pa.Table) -> pq.ParquetWriter:
-    # A dictionary pays only for text that repeats.
+    # A dictionary pays only for cells that repeat, and for numbers only in long columns.
     repetitive = [
         name
         for name, cells in zip(first.column_names, first.columns, strict=True)
-        if pa.types.is_string(cells.type) and len(cells[:_SAMPLED_ROWS].unique()) < _SAMPLED_ROWS / 2
+        if pa.types.is_string(cells.type) or len(cells) >= _SAMPLED_ROWS
+        if len(cells[:_SAMPLED_ROWS].unique()) < _SAMPLED_ROWS / 2
     ]
     return pq.ParquetWriter(
         path,
         first.schema,
         use_dictionary=repetitive,
+        # Numbers that do not repeat hardly compress.
+        compression={field.name: "snappy" if pa.types.is_string(field.type) else "none" for field in first.schema},
         write_statistics=False,
         store_schema=False,
         write_page_checksum=True,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby, islice, repeat
+from itertools import chain, groupby, islice, repeat
 from pathlib import Path
 
 import pyarrow as pa
@@ -125,7 +125,7 @@ class _File:
         """Arrow reads while rows are regular. Python's parser takes over to mend or name the others."""
         done = 0
         if self.arrow_block_bytes:
-            has_quotes = any(b'"' in block for block in blocks(self.path))
+            has_quotes = self._has_quoted_cells()
             with suppress(pa.ArrowInvalid, UnicodeError):
                 for columns in self._arrow_batches(quoted_cells=has_quotes):
                     if has_quotes and any(map(_spans_lines, columns)):
@@ -137,6 +137,12 @@ class _File:
         rows = self._checked_rows(done, warn)
         while chunk := list(islice(rows, batch_rows(self.width))):
             yield [pa.array(cells, pa.string()) for cells in zip(*chunk, strict=True)]
+
+    def _has_quoted_cells(self) -> bool:
+        """Many writers quote only the header, and Arrow is faster where no cell can span lines."""
+        content = blocks(self.path)
+        below_header = b"".join(next(content, b"").splitlines()[self.first_line :])
+        return any(b'"' in block for block in chain([below_header], content))
 
     def _arrow_batches(self, *, quoted_cells: bool) -> Iterator[list[pa.Array]]:
         names = list(map(str, range(self.width)))

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from service.errors import InvalidInput, quoted
 from service.schema import Floats, Ints, Schema
-from service.tables.cells import BLANKS, clean, factorize, level_of
+from service.tables.cells import BLANKS, characters, clean, factorize, level_of
 from service.tables.dates import cast_iso, parse_date, parse_dates
 from service.tables.gaps import is_declared, without_declared, without_gap_words
 from service.tables.numbers import BOOLEAN_WORDS, GAP_WORDS, cast_plain, in_range, is_currency, parse_number
@@ -68,7 +68,9 @@ def _read_plain(cells: pa.Array, reading: Reading) -> Floats | None:
     if reading.type == "date":
         return cast_iso(cells)
     if reading.decimal is None:
-        return None
+        if pc.match_substring_regex(cells, r"[.,]\d{3}$").true_count:
+            return None  # That mark may separate thousands.
+        return cast_plain(cells, "," if b"," in characters(cells) else ".")
     values = cast_plain(cells, reading.decimal)
     if values is None and len(cells) > _FEW_CELLS:
         return cast_plain(without_gap_words(cells)[0], reading.decimal)
