@@ -4,6 +4,7 @@ Children are forked from a small server process that has already imported and wa
 replacing one that was killed costs milliseconds.
 """
 
+import atexit
 import multiprocessing
 import multiprocessing.forkserver
 import os
@@ -35,8 +36,15 @@ class ChildDied(Unavailable):
 
 def start_forkserver(modules: list[str]) -> None:
     """Returns at once; the modules are imported meanwhile."""
+    atexit.register(_kill_children)
     _CONTEXT.set_forkserver_preload(modules)
     multiprocessing.forkserver.ensure_running()
+
+
+def _kill_children() -> None:
+    """On exit, multiprocessing would wait for children that ignore its SIGTERM. This runs before it does."""
+    for child in multiprocessing.active_children():
+        child.kill()
 
 
 def tell_parent(*news: object) -> None:

@@ -194,3 +194,12 @@ def test_failing_storage_is_named_and_harms_nothing(deployment):
         ("succeeded", 2),
         ("succeeded", 1),
     ]
+
+
+@only_sqlite
+def test_a_failure_while_stopping_still_ends_the_process(deployment):
+    service = deployment.add().start()
+    family = service.descendants()
+    (service.data_dir / "scratch").rename(service.data_dir / "moved")
+    service.stop()
+    wait_until(lambda: not any(map(is_alive, family)))
