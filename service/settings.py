@@ -5,20 +5,14 @@ import ipaddress
 from pathlib import Path
 from typing import Annotated, Literal
 
-import psutil
 from pydantic import BeforeValidator, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-_CGROUP_MEMORY = Path("/sys/fs/cgroup/memory.max")
+from service.machine import half_of_memory
 
 
 def _split(value: object) -> object:
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
-
-
-def _half_of_memory() -> int:
-    limit = _CGROUP_MEMORY.read_text().strip() if _CGROUP_MEMORY.exists() else ""
-    return min(psutil.virtual_memory().total, int(limit) if limit.isdigit() else 2**62) // 2
 
 
 Keys = Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)]
@@ -29,6 +23,7 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
+    root_path: str = Field("", pattern=r"^(/[A-Za-z0-9._~-]+)*/?$")
     data_dir: Path = Path("shrinkage-data")
     workers: int = Field(2, ge=0)
     database_url: SecretStr | None = None
@@ -39,12 +34,17 @@ class Settings(BaseSettings):
     webhook_secret: SecretStr | None = None
     max_upload_bytes: int = Field(16 * 2**30, gt=0)
     max_queued_jobs: int = Field(1000, gt=0)
-    max_job_memory_bytes: int = Field(default_factory=_half_of_memory, gt=0)
+    max_job_memory_bytes: int = Field(default_factory=half_of_memory, gt=0)
     model_cache_bytes: int = Field(512 * 2**20, gt=0)
     takeover_seconds: float = Field(15, gt=0)
     drain_seconds: float = Field(5, ge=0)
     cleanup_seconds: float = Field(3600, gt=0)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("root_path")
+    @classmethod
+    def _without_final_slash(cls, prefix: str) -> str:
+        return prefix.removesuffix("/")
 
     @field_validator("data_dir")
     @classmethod

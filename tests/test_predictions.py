@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from sklearn import metrics
 
 from tests.harness import HOUSES, as_columns, ok, refusal
+from tests.tables.files import codes
 
 HOUSE = {"rooms": 3, "area": 100, "age": 20, "distance": 8, "door_number": 9, "district": "Harbour", "type": "flat"}
 
@@ -50,9 +51,47 @@ def test_the_path_holds_every_lambdas_coefficients(api, model):
     assert [term["name"] for term in api.read(f"/models/{model['id']}/path", top=1)["terms"]] == ["area"]
 
 
-def test_a_lambda_off_the_path_is_answered_with_the_nearest(api, model):
+def test_a_lambda_is_read_as_it_is_printed(api, model):
+    exact = api.predict(model, [HOUSE], lambda_=model["lambda"])
+    for printed in (f"{model['lambda']:.4g}", f"{model['lambda']:.3e}".replace("+", " "), model["lambda"] * 0.9991):
+        assert api.predict(model, [HOUSE], lambda_=printed) == exact
+    top = api.read(f"/models/{model['id']}/path")["lambdas"][0]
+    assert api.predict(model, [HOUSE], lambda_=f"{top:,.0f}")["lambda"] == top > 1000
+
+
+@pytest.mark.parametrize("transform", [None, "log"])
+def test_a_lambda_between_two_points_is_interpolated(api, transform):
+    unit = 0.001 if transform else 1000
+    penalty = {"type": "lasso", "lambdas": [40 * unit, 8 * unit, 0]}
+    model = api.train(HOUSES, target="price", penalty=penalty, target_transform=transform)
+    strong, weak, between = (pd.Series(api.coefficients(model, at * unit)) for at in (40, 8, 16))
+    assert_allclose(between, 0.25 * strong + 0.75 * weak, 1e-12)
+    for view in ("coefficients", "contour", "export"):
+        reply = api.read(f"/models/{model['id']}/{view}", **{"lambda": 16 * unit})
+        assert (reply["lambda"], codes(reply)) == (16 * unit, ["lambda_interpolated"])
+    reply = api.predict(model, [HOUSE], lambda_=16 * unit, interval=0.8)
+    assert codes(reply) == ["lambda_interpolated"]
+    assert reply["lower"] < reply["predictions"] < reply["upper"]
+    ends = [api.predict(model, [HOUSE], lambda_=at * unit)["predictions"][0] for at in (40, 8)]
+    assert reply["predictions"][0] == pytest.approx(0.25 * ends[0] + 0.75 * ends[1], 1e-3 if transform else 1e-12)
+    assert api.get(f"/models/{model['id']}/report", params={"lambda": 16 * unit}).status_code == 200
+
+
+def test_predictions_unlike_any_training_target_are_flagged_and_kept(api):
+    line = {"cv": None, "penalty": {"type": "ridge", "lambdas": [0]}, "target": "y"}
+    asked = {"x": [-25, -0.5, 0, 5, 19, 21]}
+    positive = api.predict(api.train({"x": [0, 4, 10], "y": [0, 4, 10]}, **line), asked)
+    signed = api.predict(api.train({"x": [-10, 4, 5], "y": [-10, 4, 5]}, **line), asked | {"x": [-26, -24, 19, 21]})
+    assert_allclose(positive["predictions"], asked["x"], atol=1e-12)
+    for reply, rows in ((positive, [0, 1, 5]), (signed, [0, 3])):
+        assert [warning["rows"] for warning in reply["warnings"] if warning["code"] == "implausible"] == [rows]
+
+
+def test_a_lambda_outside_the_path_is_answered_with_the_nearest(api, model):
     path = f"/models/{model['id']}/predict"
-    assert repr(model["lambda"]) in refusal(api.send_table(path, [HOUSE], lambda_=model["lambda"] * 1.001))
+    lambdas = api.read(f"/models/{model['id']}/path")["lambdas"]
+    for outside, nearest in ((1.002 * lambdas[0], lambdas[0]), (0.998 * lambdas[-1], lambdas[-1]), (-1, lambdas[-1])):
+        assert repr(nearest) in refusal(api.send_table(path, [HOUSE], lambda_=outside))
     assert "min, 1se" in refusal(api.send_table(path, [HOUSE], lambda_="nan"))
     assert "Did you mean 'lambda'" in refusal(api.send_table(path, [HOUSE], lamda="min"))
 
@@ -70,6 +109,7 @@ def test_each_odd_row_is_flagged_and_the_others_are_unmoved(api, model):
         ("unseen_level", "district"): [1],
         ("imputed", "area"): [2],
         ("out_of_range", "area"): [3],
+        ("implausible", "price"): [3],
     }
     assert reply["predictions"] == [api.predict(model, [row])["predictions"][0] for row in rows]
     assert reply["predictions"][0] == reply["predictions"][4]

@@ -6,7 +6,7 @@ from pathlib import Path
 import orjson
 
 from service import limits
-from service.api.problems import explained
+from service.api.field_errors import explained
 from service.api.uploads import Upload
 from service.errors import InvalidInput, UnsupportedFormat
 from service.jobs.schema import JobRequest

@@ -33,7 +33,7 @@ class WaitQuery(Schema):
 
 class PointQuery(Schema):
     lambda_: str | None = Field(None, alias="lambda")
-    """`min`, `1se` or a value on the model's path. By default, the job's choice."""
+    """`min`, `1se` or a number within the model's path, where it is interpolated. By default, the job's choice."""
 
 
 class PathQuery(Schema):

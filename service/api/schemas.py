@@ -96,6 +96,8 @@ class Coefficients(_AtLambda):
     """Under a log target, the prediction is exp(intercept + sum of terms) times this."""
     terms: list[Coefficient]
     """In the order of the columns."""
+    warnings: list[Notice]
+    """`lambda_interpolated`, if the lambda lies between two points of the path."""
 
 
 class TermPath(_Term):
@@ -158,7 +160,8 @@ class _Applied(_AtLambda):
     model_id: str
     """The model that was used, which tells where an alias pointed."""
     warnings: list[Notice]
-    """`unseen_level`, `imputed` and `out_of_range`, each with up to 10,000 rows, and notes on the file."""
+    """`unseen_level`, `imputed`, `out_of_range` and `implausible`, each with up to 10,000 rows; `lambda_interpolated`;
+    and notes on the file."""
 
 
 class Predictions(_Applied):

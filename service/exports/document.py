@@ -6,8 +6,9 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from service.model.model import Encoder, Model
+from service.model.points import Point
 from service.model.predictor import Predictor
-from service.schema import Schema
+from service.schema import Notice, Schema
 from service.tables.cells import level_of
 from service.tables.gaps import declared_values
 from service.tables.reading import Reading
@@ -64,16 +65,19 @@ class ExportedModel(Schema):
     """Under a log target, the prediction is `smearing * exp(fitted value)`. If null, the fitted value."""
     columns: list[Annotated[ExportedNumbers | ExportedLevels, Field(discriminator="type")]]
     """The columns that the fit gives weight to."""
+    warnings: list[Notice] = Field([], exclude_if=lambda warnings: not warnings)
+    """`lambda_interpolated`, if the lambda lies between two points of the path."""
 
 
-def export_document(model: Model, point: int) -> ExportedModel:
+def export_document(model: Model, point: Point) -> ExportedModel:
     predictor = Predictor(model, point)
     return ExportedModel(
         target=model.target.name,
         lambda_=predictor.lambda_,
-        l1_ratio=model.path.l1_ratios[point],
+        l1_ratio=point.of(model.path.l1_ratios),
         base=model.target_mean,
-        smearing=None if model.path.smearing is None else model.path.smearing[point],
+        warnings=point.notices(),
+        smearing=None if model.path.smearing is None else point.of(model.path.smearing),
         columns=[
             _levels(predictor, column) if column in model.lookups else _numbers(predictor, column)
             for column in np.flatnonzero(predictor.has_weight).tolist()

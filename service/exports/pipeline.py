@@ -23,6 +23,7 @@ from service.errors import quoted
 from service.exports import steps
 from service.exports.document import ExportedLevels, ExportedModel, ExportedNumbers, export_document
 from service.model.model import Model
+from service.model.points import Point
 from service.tables.cells import level_of
 
 
@@ -35,7 +36,7 @@ class _Branch:
     coefs: list[float]
 
 
-def export_pipeline(model: Model, point: int) -> bytes:
+def export_pipeline(model: Model, point: Point) -> bytes:
     file = io.BytesIO()
     joblib.dump(_build(export_document(model, point)), file)
     return file.getvalue()

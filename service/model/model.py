@@ -8,7 +8,9 @@ from typing import Literal
 import numpy as np
 
 from service.errors import InvalidInput, quoted
+from service.model.points import Point, point_at
 from service.schema import Flags, Floats, Ints
+from service.tables.options import FileOptions
 from service.tables.reading import Reading
 
 Encoder = Literal["onehot", "target", "count", "ordinal"]
@@ -53,6 +55,9 @@ class Path:
     best: int | None
     within_one_se: int | None
 
+    def point(self, place: int) -> Point:
+        return Point(float(self.lambdas[place]), place)
+
 
 @dataclass
 class Curve:
@@ -76,6 +81,8 @@ class Curve:
 class Model:
     target: Reading
     weight: Reading | None
+    file_options: FileOptions  # What it took to read the training file.
+    target_range: tuple[float, float] | None  # Of the training rows, in own units. Format 1 did not keep it.
     target_mean: float  # On the scale that was fitted.
     training_rows: int
     columns: list[Reading]
@@ -84,33 +91,30 @@ class Model:
     path: Path
     curve: Curve | None
 
-    def point(self, choice: str | None) -> int:
-        """The place on the path that a `lambda` parameter names."""
-        if choice is None:
-            return self.path.chosen
-        named = {"min": self.path.best, "1se": self.path.within_one_se}
-        if choice in named:
-            point = named[choice]
-            if point is None:
-                raise InvalidInput(f"`lambda` {quoted(choice)} needs validation, and this model's job had none.")
-            return point
-        try:
-            wanted = float(choice)
-        except ValueError:
-            wanted = np.nan
-        if not np.isfinite(wanted):
-            raise InvalidInput(f"`lambda` is {quoted(choice)}. Send min, 1se or a value on the model's path.")
-        lambdas = self.path.lambdas
-        point = int(np.abs(lambdas - np.clip(wanted, lambdas.min(), lambdas.max())).argmin())
-        if abs(lambdas[point] - wanted) > 1e-9 * abs(wanted):
-            raise InvalidInput(f"`lambda` {wanted!r} is not on the path. The nearest is {float(lambdas[point])!r}.")
-        return point
+    def point(self, choice: str | None) -> Point:
+        """The point that a `lambda` parameter names."""
+        named = {None: self.path.chosen, "min": self.path.best, "1se": self.path.within_one_se}
+        if choice not in named:
+            return point_at(self.path.lambdas, str(choice))
+        if (place := named[choice]) is None:
+            raise InvalidInput(f"`lambda` {quoted(choice)} needs validation, and this model's job had none.")
+        return self.path.point(place)
 
-    def coefficients(self, point: int) -> Floats:
+    def coefficients(self, point: Point) -> Floats:
         """Of every term, in its column's own units."""
         coefs = np.zeros(len(self.terms.column))
-        coefs[self.path.terms] = self.path.coefs[point]
+        coefs[self.path.terms] = point.of(self.path.coefs)
         return coefs
+
+    @cached_property
+    def plausible_range(self) -> tuple[float, float]:
+        """The training targets' range, widened on each side by its own width, but not below 0 unless they were."""
+        if self.target_range is None:
+            return -np.inf, np.inf
+        least, greatest = self.target_range
+        width, round_off = greatest - least, 1e-9 * max(abs(least), abs(greatest))
+        lowest = least - width if least < 0 else max(least - width, 0)
+        return lowest - round_off, greatest + width + round_off
 
     @cached_property
     def intercepts(self) -> Floats:

@@ -6,10 +6,11 @@ from typing import Any
 from service.errors import Unavailable
 from service.model.details import Details, Sample, Surface
 from service.model.model import Curve, Lookup, Model, Path, Terms
+from service.tables.options import FileOptions
 from service.tables.reading import Reading
 
 # Raise this whenever the stored fields change, and convert older data in `_current`.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _READING_FIELDS = list(Reading.model_fields)
 
@@ -19,6 +20,7 @@ def to_plain(stored: Model | Details) -> dict[str, Any]:
     if isinstance(stored, Model):
         data["lookups"] = {column: dict(vars(lookup)) for column, lookup in stored.lookups.items()}
         data["columns"] = _pack(stored.columns)
+        data["file_options"] = stored.file_options.model_dump()
         data["target"], data["weight"] = (
             _pack([stored.target]),
             _pack([stored.weight] if stored.weight else []),
@@ -32,6 +34,8 @@ def model_from_plain(stored: dict[str, Any]) -> Model:
     parts: dict[str, Any] = {
         "target": _unpack(data["target"])[0],
         "weight": next(iter(_unpack(data["weight"])), None),
+        "file_options": FileOptions(**data.get("file_options", {})),
+        "target_range": data.get("target_range"),
         "columns": _unpack(data["columns"]),
         "lookups": {column: Lookup(**lookup) for column, lookup in data["lookups"].items()},
         "terms": Terms(**data["terms"]),

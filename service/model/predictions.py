@@ -9,6 +9,7 @@ from service.errors import InvalidInput, quoted
 from service.model.details import Details
 from service.model.inputs import NumberReader
 from service.model.metrics import ErrorSums, mean_metrics
+from service.model.points import Point
 from service.model.predictor import BoundPredictor, Flagged, Predictor
 from service.model.summary import Metrics
 from service.schema import Floats, Notice
@@ -26,11 +27,11 @@ class Outputs:
     contributions: dict[str, Floats] | None = None
 
 
-def interval_offsets(details: Details, point: int, level: float) -> tuple[float, float]:
+def interval_offsets(details: Details, point: Point, level: float) -> tuple[float, float]:
     """Quantiles of the out-of-fold residuals, at the ranks that conformal prediction gives for `level`."""
     if details.residuals is None:
         raise InvalidInput("`interval` comes from validation, and this model's job had none. Train it with `cv`.")
-    count, residuals = details.residual_count, details.residuals[point]
+    count, residuals = details.residual_count, point.of(details.residuals)
     rank = (count + 1) * (1 - level) / 2
     if rank < 0.5:
         raise InvalidInput(
@@ -73,7 +74,7 @@ class Prediction:
             raise InvalidInput("The table has no rows. Send at least one, with the model's columns.")
 
     def notices(self) -> list[Notice]:
-        return [*self._table.notices.values(), *self._flagged.notices()]
+        return [*self._table.notices.values(), *self.predictor.point.notices(), *self._flagged.notices()]
 
     @np.errstate(all="ignore")
     def _predict(self, bound: BoundPredictor, batch: Sequence[Cells], first_row: int) -> Outputs:
@@ -94,12 +95,15 @@ class Prediction:
                 f"Row {first_row + finite.argmin()} is so far outside the training range that its prediction "
                 "overflows. Check its values."
             )
+        model = self.predictor.model
+        lowest, highest = model.plausible_range
+        self._flagged.add("implausible", model.target.name, (predictions < lowest) | (predictions > highest), first_row)
         if self.explain:
             if is_logged:  # Share out the change in own units in proportion to the changes in the logarithm.
-                change = fitted - self.predictor.model.target_mean
+                change = fitted - model.target_mean
                 contributions *= self.base * np.where(change == 0, 1, np.expm1(change) / change)
             present = dict(zip(bound.columns, contributions + 0.0, strict=True))
-            in_order = (column.name for column in self.predictor.model.columns)
+            in_order = (column.name for column in model.columns)
             outputs.contributions = {name: present[name] for name in in_order if name in present}
         return outputs
 

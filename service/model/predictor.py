@@ -9,6 +9,7 @@ import numpy as np
 from service.errors import InvalidInput, quoted
 from service.model.inputs import NumberReader, with_options
 from service.model.model import Lookup, Model
+from service.model.points import Point
 from service.schema import Flags, Floats, Ints, Notice
 from service.tables.cells import Cells, to_arrow
 from service.tables.names import Names
@@ -20,6 +21,7 @@ _MESSAGES = {
     "imputed": "no value in {}, so the training mean was used",
     "out_of_range": "a value of {} outside its training range, so the prediction is an extrapolation",
     "unseen_level": "a level of {} that training did not have",
+    "implausible": "a prediction that is negative where no {} was in training, or far beyond its values there",
 }
 
 
@@ -48,9 +50,9 @@ class Flagged:
 
 
 class Predictor:
-    def __init__(self, model: Model, point: int) -> None:
+    def __init__(self, model: Model, point: Point) -> None:
         self.model, self.point = model, point
-        self.lambda_ = float(model.path.lambdas[point])
+        self.lambda_ = point.lambda_
         self.coefs = model.coefficients(point)
         self.has_weight = np.bincount(model.terms.column, self.coefs != 0, len(model.columns)) > 0
         self.effects = {column: self._effects(column, lookup) for column, lookup in model.lookups.items()}
@@ -66,7 +68,7 @@ class Predictor:
 
     def in_own_units(self, fitted: Floats) -> Floats:
         smearing = self.model.path.smearing
-        return fitted if smearing is None else np.exp(fitted) * smearing[self.point]
+        return fitted if smearing is None else np.exp(fitted) * self.point.of(smearing)
 
 
 class BoundPredictor:

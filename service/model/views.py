@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from service.model.model import Model
+from service.model.points import Point
 
 
 def _labels(model: Model, term: int) -> dict[str, Any]:
@@ -18,11 +19,11 @@ def _records(columns: dict[str, Any], count: int) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
-def coefficients(model: Model, point: int) -> dict[str, Any]:
+def coefficients(model: Model, point: Point) -> dict[str, Any]:
     terms, path, coefs = model.terms, model.path, model.coefficients(point)
     stability = None
     if path.folds_nonzero is not None and model.curve:
-        stability = path.folds_nonzero[point] / model.curve.folds
+        stability = point.of(path.folds_nonzero) / model.curve.folds
     figures = {
         "coefficient": coefs,
         "standardized": coefs * terms.scale,
@@ -31,10 +32,11 @@ def coefficients(model: Model, point: int) -> dict[str, Any]:
         "selected": terms.selected,
     }
     return {
-        "lambda": path.lambdas[point],
-        "intercept": model.intercepts[point],
-        "smearing": None if path.smearing is None else path.smearing[point],
+        "lambda": point.lambda_,
+        "intercept": point.of(model.intercepts),
+        "smearing": None if path.smearing is None else point.of(path.smearing),
         "terms": [_labels(model, term) | own for term, own in enumerate(_records(figures, len(coefs)))],
+        "warnings": [notice.model_dump() for notice in point.notices()],
     }
 
 

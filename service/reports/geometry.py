@@ -8,8 +8,9 @@ from pydantic import ConfigDict, Field
 from service.errors import InvalidInput, NotFound, quoted
 from service.model.details import Details, Surface
 from service.model.model import Model
+from service.model.points import Point
 from service.reports.region import Region, Shape
-from service.schema import Floats, Schema
+from service.schema import Floats, Notice, Schema
 from service.tables.names import Names
 
 INTERCEPT = "intercept"
@@ -68,9 +69,11 @@ class Contour(Schema):
     """Where the RSS is least over these two coefficients. Null if the terms are collinear."""
     solution: ContourPoint
     """The penalized fit, where a contour touches the region."""
+    warnings: list[Notice]
+    """`lambda_interpolated`, if the lambda lies between two points of the path. The picture is then approximate."""
 
 
-def contour(model: Model, details: Details, point: int, x: str | None, y: str | None, *, steps: int = 61) -> Contour:
+def contour(model: Model, details: Details, point: Point, x: str | None, y: str | None, *, steps: int = 61) -> Contour:
     surface = details.surface
     coefs = (model.coefficients(point) * model.terms.scale)[surface.terms]
     first, second = _choose_pair(model, surface, coefs, x, y)
@@ -78,9 +81,9 @@ def contour(model: Model, details: Details, point: int, x: str | None, y: str | 
     def pair(values: Floats, of_intercept: float) -> Floats:
         return np.array([of_intercept if first is None else values[first], values[second]])
 
-    solution, gradient = pair(coefs, model.target_mean), pair(surface.gradients[point], 0)
+    solution, gradient = pair(coefs, model.target_mean), pair(point.of(surface.gradients), 0)
     correlation = 0.0 if first is None else float(np.clip(surface.correlations[first, second], -1, 1))
-    mse, l1_ratio = max(surface.mse[point], 0.0), model.path.l1_ratios[point]
+    mse, l1_ratio = max(point.of(surface.mse), 0.0), point.of(model.path.l1_ratios)
 
     def rss(at_x: Floats, at_y: Floats) -> Floats:
         dx, dy = at_x - solution[0], at_y - solution[1]
@@ -109,7 +112,7 @@ def contour(model: Model, details: Details, point: int, x: str | None, y: str | 
         return ContourAxis(name=name, is_intercept=place is None, values=values.tolist())
 
     return Contour(
-        lambda_=model.path.lambdas[point],
+        lambda_=point.lambda_,
         l1_ratio=l1_ratio,
         x=axis(first, xs),
         y=axis(second, ys),
@@ -119,6 +122,7 @@ def contour(model: Model, details: Details, point: int, x: str | None, y: str | 
         boundary=region.outline(window).tolist(),
         least_squares=None if lowest is None else located(lowest),
         solution=located(solution),
+        warnings=point.notices(),
     )
 
 

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from service.errors import NotFound
 from service.model.details import Details
 from service.model.model import Model
+from service.model.points import Point
 from service.model.summary import Summary
 from service.reports import PLOT_NAMES
 from service.reports.drawing.sheet import Sheet, house_style
@@ -16,8 +17,8 @@ from service.reports.subject import Subject
 from service.reports.templating import templates
 
 
-def report_page(model_id: str, model: Model, details: Details, summary: Summary, point: int) -> str:
-    subject, path = Subject(model, details, summary, point), model.path
+def report_page(model_id: str, model: Model, details: Details, summary: Summary, point: Point) -> str:
+    subject = Subject(model, details, summary, point)
     plots = {}
     for name in PLOT_NAMES:
         with suppress(NotFound):
@@ -32,7 +33,7 @@ def report_page(model_id: str, model: Model, details: Details, summary: Summary,
         # A wide table can drop hundreds of columns, which must not bury what was found about the fit.
         warnings=sorted(summary.warnings, key=lambda warning: warning.code == "column_dropped"),
         plots=plots,
-        query="" if subject.is_chosen else "?" + urlencode({"lambda": float(path.lambdas[point])}),
+        query="" if subject.is_chosen else "?" + urlencode({"lambda": point.lambda_}),
         data_uri=_data_uri,
     )
 

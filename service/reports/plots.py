@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from service.errors import NotFound, quoted
 from service.model.details import Details
 from service.model.model import Model
+from service.model.points import Point
 from service.model.summary import Summary
 from service.reports import PLOT_NAMES
 from service.reports.drawing import bowl, coefficients, rows, validation
@@ -45,6 +46,6 @@ def draw_plot(name: str, subject: Subject) -> Plot:
 
 
 def plot_svg(
-    name: str, model: Model, details: Details, summary: Summary, point: int, x: str | None, y: str | None
+    name: str, model: Model, details: Details, summary: Summary, point: Point, x: str | None, y: str | None
 ) -> bytes:
     return draw_plot(name, Subject(model, details, summary, point, x, y)).svg

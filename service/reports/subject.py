@@ -7,6 +7,7 @@ import numpy as np
 
 from service.model.details import Details
 from service.model.model import Model
+from service.model.points import Point
 from service.model.summary import Summary
 from service.reports.geometry import Contour, contour
 from service.schema import Floats, Ints
@@ -27,7 +28,7 @@ class Subject:
     model: Model
     details: Details
     summary: Summary
-    point: int
+    point: Point
     x: str | None = None
     y: str | None = None
 
@@ -37,7 +38,7 @@ class Subject:
 
     @property
     def is_chosen(self) -> bool:
-        return self.point == self.model.path.chosen
+        return self.point == self.model.point(None)
 
     @property
     def fitted_target(self) -> str:

@@ -26,9 +26,12 @@ def build_model(search: Search, assessment: Assessment) -> Model:
         best=search.best if validation else None,
         within_one_se=search.within_one_se if validation else None,
     )
+    targets = design.extremes[:-1, :, design.own_target]
     return Model(
         target=design.plan.target,
         weight=design.plan.weight,
+        file_options=design.plan.file_options,
+        target_range=(float(targets[:, 0].min()), float(targets[:, 1].max())),
         target_mean=float(search.problem.centered.means[design.target] + design.shifts[design.target]),
         training_rows=search.problem.split.rows,
         columns=list(design.plan.features),

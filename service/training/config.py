@@ -155,6 +155,8 @@ class TrainingConfig(_Section):
     """By column, a type that overrides the detected one, such as `categorical` for a postcode."""
     read: ReadOptions = Field(default_factory=ReadOptions)
     """How to read the table. With `dataset_id`, only `decimal`, `day_first` and `missing` apply."""
+    fill: Number | dict[str, Number] | None = None
+    """What a gap in a numeric feature counts as, instead of the training mean: one number for all, or by column."""
     drop_duplicates: StrictBool = False
     """Keep only the first of rows that are equal in the target, the features, and any weight or fold column."""
     penalty: PenaltyConfig = Field(default_factory=PenaltyConfig)

@@ -10,6 +10,7 @@ from service.schema import Notice
 from service.tables.cells import level_of
 from service.tables.dataset import Dataset
 from service.tables.names import Names
+from service.tables.options import FileOptions
 from service.tables.profile import Column
 from service.tables.reading import ColumnType
 from service.training.config import Ordinal, TrainingConfig
@@ -24,6 +25,7 @@ class Plan:
     weight: Column | None
     splitter: Column | None  # The group, time or fold column.
     notices: list[Notice] = field(default_factory=list)
+    file_options: FileOptions = field(default_factory=FileOptions)
 
     def encoder(self, column: Column) -> Encoder | None:
         if column.type != "categorical":

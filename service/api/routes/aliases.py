@@ -7,7 +7,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from service.api import bodies, schemas, uploads
-from service.api.problems import explained
+from service.api.field_errors import explained
 from service.api.queries import PageQuery
 from service.api.replies import page_reply
 from service.api.runtime import Service

@@ -35,7 +35,7 @@ def draw_shrinkage(sheet: Sheet, subject: Subject) -> str:
     ratios = np.linalg.norm(subject.model.standardized, order, axis=1) / unshrunk
     _draw_paths(sheet, subject, ratios)
     mark_choices(sheet, subject, ratios)
-    sheet.label(f"L{order} norm over that of least squares (shaded: {number(ratios[subject.point], 3)})", _Y_LABEL)
+    sheet.label(f"L{order} norm over that of least squares (shaded: {number(subject.point.of(ratios), 3)})", _Y_LABEL)
     return (
         "The same paths against the size of the coefficients: at 0 the model predicts the mean, and at 1 "
         "they are as large as those of least squares (the smallest in L2, if several fit equally well)."
@@ -52,7 +52,7 @@ def _draw_paths(sheet: Sheet, subject: Subject, places: Floats) -> str:
     """A few named, more in grey, and the rest as one band, so that size does not grow with the terms."""
     model, axes = subject.model, sheet.axes
     coefs, peaks = model.standardized, np.abs(model.standardized).max(axis=0)
-    ranked = np.lexsort((peaks, np.abs(coefs[subject.point])))[::-1]
+    ranked = np.lexsort((peaks, np.abs(subject.point.of(coefs))))[::-1]
     named, others = np.split(ranked, [len(PALETTE)])
     grey, banded = np.split(others[np.argsort(-peaks[others])], [_GREY_PATHS])
     which = f"The {len(named)} strongest at the shaded point are named." if len(others) else ""

@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from service.errors import NotFound
+from service.model.points import Point
 from service.reports.drawing.sheet import BLUE, INK, MUTED, ORANGE, PALETTE, Sheet
 from service.reports.subject import Subject
 from service.reports.wording import number, shortened
@@ -54,11 +55,11 @@ def draw_fit(sheet: Sheet, subject: Subject) -> str:
     along = np.linspace(feature.min(), feature.max(), 60)
     name, values = subject.strength_name, subject.strengths
     for point, colour in zip(_distinct_points(subject), PALETTE, strict=False):
-        line = model.intercepts[point] + model.coefficients(point)[0] * along
+        line = point.of(model.intercepts) + model.coefficients(point)[0] * along
         if model.path.smearing is not None:
-            line = np.exp(line) * model.path.smearing[point]
+            line = np.exp(line) * point.of(model.path.smearing)
         colour, dashes, width = (INK, "-", 2) if point == subject.point else (colour, "--", 1.1)
-        axes.plot(along, line, dashes, color=colour, lw=width, label=f"{name} = {number(values[point], 3)}")
+        axes.plot(along, line, dashes, color=colour, lw=width, label=f"{name} = {number(point.of(values), 3)}")
     if model.columns[0].type == "date":  # Matplotlib counts days from 1970 too.
         axes.margins(x=0)
         locator = AutoDateLocator(minticks=3, maxticks=7)
@@ -72,14 +73,14 @@ def draw_fit(sheet: Sheet, subject: Subject) -> str:
     )
 
 
-def _distinct_points(subject: Subject) -> list[int]:
+def _distinct_points(subject: Subject) -> list[Point]:
     """Evenly spread in slope, since most of a logarithmic grid gives nearly the same line."""
     slopes = subject.model.standardized.sum(axis=1)
     if len(slopes) <= _LINES + 1:
-        return list(range(len(slopes)))
+        return list(map(subject.model.path.point, range(len(slopes))))
     wanted = np.linspace(slopes[0], slopes[-1], _LINES)
     points = np.abs(slopes - wanted[:, None]).argmin(axis=1)
-    return sorted({*points.tolist(), subject.point})
+    return sorted({*map(subject.model.path.point, points.tolist()), subject.point}, key=lambda point: -point.lambda_)
 
 
 def _known(x: Floats, y: Floats) -> tuple[Floats, Floats]:

@@ -26,7 +26,7 @@ def point_marker(points: int) -> str:
 
 def mark_choices(sheet: Sheet, subject: Subject, places: Floats) -> None:
     axes, path = sheet.axes, subject.model.path
-    axes.axvline(places[subject.point], color="#fbe7a6", linewidth=6, solid_capstyle="butt", zorder=1)
+    axes.axvline(subject.point.of(places), color="#fbe7a6", linewidth=6, solid_capstyle="butt", zorder=1)
     if path.best is None or path.within_one_se is None:
         return
     marks = [(path.within_one_se, "1se", "right"), (path.best, "min", "left")]
@@ -60,7 +60,7 @@ class StrengthAxis:
         ticks = self._ticks()
         sheet.axes.set_xticks(self.places(ticks), [compact(tick, 6) for tick in ticks])
         mark_choices(sheet, self._subject, self.path_places)
-        shown = number(self._path[self._subject.point])
+        shown = number(self._subject.point.of(self._path))
         sheet.label(f"{self._name}, weaker to the right (shaded: {shown})", y_label)
 
     def _ticks(self) -> Floats:
