@@ -19,6 +19,14 @@ class NotFound(Problem):
     status = 404
 
 
+class NotAcceptable(Problem):
+    status = 406
+
+
+class TimedOut(Problem):
+    status = 408
+
+
 class Conflict(Problem):
     status = 409
 
@@ -37,6 +45,10 @@ class InvalidInput(Problem):
 
 class QueueFull(Problem):
     status = 429
+
+
+class HeadersTooLarge(Problem):
+    status = 431
 
 
 class Unavailable(Problem):

@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 
@@ -28,6 +28,7 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _TICK_SECONDS = 0.2
 _parent: Connection | None = None
 _sending = threading.Lock()
+Result = TypeVar("Result")
 
 
 class ChildDied(Unavailable):
@@ -68,7 +69,7 @@ def _serve(connection: Connection, scratch: str) -> None:
 def _answer(call: bytes) -> tuple[str, Any]:
     try:
         function, arguments = pickle.loads(call)  # Loading an argument may itself fail.
-        return "result", pkgutil.resolve_name(function)(*arguments)
+        return "result", (pkgutil.resolve_name(function) if isinstance(function, str) else function)(*arguments)
     except Exception as error:
         return "problem", (as_problem(error), None if isinstance(error, Problem) else describe_failure(error))
 
@@ -97,8 +98,16 @@ class Child:
     def is_usable(self) -> bool:
         return not self._is_busy and not self._connection.poll()
 
-    def call(self, function: str, *arguments: Any, watch: Callable[..., None] | None = None) -> Any:
-        """Run "module:function". `watch` gets each piece of news, and a bare call each tick; it may raise."""
+    @property
+    def memory_bytes(self) -> int:
+        with suppress(psutil.Error):
+            return int(self._handle.memory_info().rss)
+        return 0
+
+    def call(
+        self, function: Callable[..., Result], *arguments: Any, watch: Callable[..., None] | None = None
+    ) -> Result:
+        """Run a module's function. `watch` gets each piece of news, and a bare call each tick; it may raise."""
         self._is_busy = True
         with self._noticing_death():
             self._connection.send((function, arguments))
@@ -173,7 +182,7 @@ class ChildPool:
         with self.borrow() as child:
             return child.call(function, *arguments)
 
-    def warm_up(self, count: int, function: str, *arguments: Any) -> None:
+    def warm_up(self, count: int, function: Callable[..., object], *arguments: Any) -> None:
         if count:
             with self.borrow() as child:
                 child.call(function, *arguments)
