@@ -9,13 +9,22 @@ from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import urlsplit
 
+from starlette.requests import Request
+from starlette.types import Scope
+
+from service.api.addresses import PAGES
+from service.api.pages import wants_page
 from service.errors import Forbidden, Unauthorized
 from service.settings import is_loopback
 from service.store.store import Store
 
-_OPEN_PATHS = re.compile(r"/health/(live|ready)|/docs|/openapi\.json|/docs/assets/[\w.-]+")
+_OPEN_PATHS = re.compile(r"/health/(live|ready)|/sign-out|/docs|/openapi\.json|/docs/assets/[\w.-]+")
 _PREDICT_PATH = re.compile(r"/models/[^/]+/predict")
-PAGES = re.compile(r"/|/models/[^/]+/(report|plots/[^/]+)")
+# Such as Forwarded, X-Forwarded-Host, X-Real-IP, CF-Connecting-IP, X-Original-URI and Via.
+_PROXY_HEADER = re.compile(
+    rb"forwarded|(real|client|connecting|remote|originating)[-_]?(ip|addr)|^x-(original|envoy|proxy)|^(via|cdn-loop)$"
+)
+_WHERE_THE_KEY_IS = "On the server, `shrinkage secrets` shows it."
 
 
 def generated_key(store: Store) -> tuple[str, bool]:
@@ -34,44 +43,79 @@ class Access:
     def __init__(self, store: Store) -> None:
         settings = store.settings
         keys = [key.get_secret_value() for key in settings.api_keys]
-        if not keys and (settings.predict_keys or not is_loopback(settings.host)):
+        self._trusts_local = not keys and not settings.predict_keys and is_loopback(settings.host)
+        self._advice = "Send a valid API key, as `Authorization: Bearer KEY`."
+        if not keys:
             key, is_new = generated_key(store)
             keys = [key]
-            shown = f"Made this API key: {key}" if is_new else "An API key is needed. `shrinkage secrets` shows it."
-            print(shown, flush=True)
+            if self._trusts_local:
+                self._advice = f"A request that comes through a proxy needs a key. {self._advice} {_WHERE_THE_KEY_IS}"
+            else:
+                print(
+                    f"Made this API key: {key}" if is_new else f"An API key is needed. {_WHERE_THE_KEY_IS}", flush=True
+                )
         self._is_full = {_digest(key.get_secret_value().encode()): False for key in settings.predict_keys}
         self._is_full |= {_digest(key.encode()): True for key in keys}
 
-    def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> None:
-        if not self._is_full:
-            _check_is_local(headers.get(b"host", b"localhost"), headers.get(b"origin"))
-            return
-        is_full = self._is_full.get(_digest(_presented_key(method, headers.get(b"authorization", b""))))
+    def check(self, scope: Scope, headers: dict[bytes, bytes]) -> None:
+        foreign_header = None
+        if self._trusts_local and not _is_forwarded(scope["http_version"], headers):
+            foreign_header = _foreign_header(headers.get(b"host", b"localhost"), headers.get(b"origin"))
+            if not foreign_header:
+                return
+        method, path, authorization = scope["method"], scope["path"], headers.get(b"authorization", b"")
+        # A browser repeats a password on other sites' requests too, so it may only read.
+        password = password_in(authorization) if method == "GET" else b""
+        is_full = self._is_full.get(_digest(password or _credentials(b"bearer", authorization)))
         if is_full or _OPEN_PATHS.fullmatch(path):
             return
+        if foreign_header:
+            raise Forbidden(f"A request with a foreign `{foreign_header}` needs an API key. {_WHERE_THE_KEY_IS}")
         if is_full is None:
-            raise Unauthorized("Send a valid API key, as `Authorization: Bearer KEY`.")
+            raise Unauthorized(self._advice)
         if method != "POST" or not _PREDICT_PATH.fullmatch(path):
-            raise Forbidden("This key can only predict. Use one from SHRINKAGE_API_KEYS.")
+            refusal = Unauthorized if password else Forbidden  # Only a 401 makes a browser ask again.
+            raise refusal("This key can only predict. Use one from SHRINKAGE_API_KEYS.")
 
 
-def _presented_key(method: str, authorization: bytes) -> bytes:
-    scheme, _, credentials = authorization.partition(b" ")
-    # A browser repeats Basic credentials on other sites' requests too, so they may only read.
-    if scheme.lower() == b"basic" and method == "GET":
-        with suppress(binascii.Error):
-            user, _, password = base64.b64decode(credentials).partition(b":")
-            return password or user
-    return credentials.strip() if scheme.lower() == b"bearer" else b""
+def challenge(request: Request) -> str:
+    """The `WWW-Authenticate` of a 401. Basic makes a browser ask for the key, which goes in as the password."""
+    path = request.scope["path"]
+    is_for_people = PAGES.fullmatch(path) or path == "/sign-out" or wants_page(request)
+    has_token = request.headers.get("authorization", "").lower().startswith("bearer ")
+    return 'Basic realm="Shrinkage: the password is an API key"' if is_for_people and not has_token else "Bearer"
+
+
+def password_in(authorization: bytes) -> bytes:
+    """The password of Basic credentials, or their user name if they have no password."""
+    with suppress(binascii.Error):
+        user, _, password = base64.b64decode(_credentials(b"basic", authorization)).partition(b":")
+        return password or user
+    return b""
+
+
+def _credentials(scheme: bytes, authorization: bytes) -> bytes:
+    given_scheme, _, credentials = authorization.partition(b" ")
+    return credentials.strip() if given_scheme.lower() == scheme else b""
+
+
+def _is_forwarded(http_version: str, headers: dict[bytes, bytes]) -> bool:
+    # A bare `proxy_pass` in nginx adds no header, but gives itself away by this pair.
+    is_like_nginx = http_version == "1.0" and headers.get(b"connection") == b"close"
+    return is_like_nginx or _has_proxy_header(tuple(headers))
 
 
 @lru_cache(maxsize=64)
-def _check_is_local(host: bytes, origin: bytes | None) -> None:
-    """Without keys, a web page must not be able to use the browser as a way in."""
+def _has_proxy_header(names: tuple[bytes, ...]) -> bool:
+    return any(map(_PROXY_HEADER.search, names))
+
+
+@lru_cache(maxsize=64)
+def _foreign_header(host: bytes, origin: bytes | None) -> str | None:
+    """Which header, if any, shows that a web page is using the browser as a way in."""
     name = ""
     with suppress(ValueError):
         name = urlsplit(f"//{host.decode('latin-1')}").hostname or ""
     if not is_loopback(name):
-        raise Forbidden("Without API keys, `Host` must be localhost. To serve other names, set SHRINKAGE_API_KEYS.")
-    if origin is not None and origin.partition(b"://")[2] != host:
-        raise Forbidden("Without API keys, requests from another `Origin` are refused. Set SHRINKAGE_API_KEYS.")
+        return "Host"
+    return "Origin" if origin is not None and origin.partition(b"://")[2] != host else None

@@ -7,6 +7,9 @@ from service.jobs.schema import JobRequest
 
 SCHEMAS = (JobRequest, TableBody, AliasTarget)
 
+# The only aliases that examples touch. Nobody would choose such names for models of their own.
+EXAMPLE_MODEL, EXAMPLE_COPY = "swagger-example", "swagger-example-copy"
+
 _HOUSES = {
     "area": [52, 61, 75, 80, 88, 95, 104, 110, 123, 131, 145, 160, 58, 70, 99, 118],
     "age": [40, 12, 55, 8, None, 30, 21, 62, 5, 35, 18, 44, 25, 3, 48, 15],
@@ -20,9 +23,9 @@ _FILE = {
     "description": "CSV, JSON, JSON Lines, Parquet or xlsx, gzipped or not.",
 }
 _CONFIG = {
-    "type": "string",
-    "description": "The job as JSON: a JobRequest without `data`.",
-    "default": '{"target": "price", "name": "example"}',
+    "$ref": "#/components/schemas/JobRequest",
+    "description": "The job as JSON, without `data`. Set `target` to the column to predict.",
+    "example": {"target": "price"},
 }
 
 
@@ -45,14 +48,14 @@ def _table(examples: dict[str, Any]) -> dict[str, Any]:
 
 TABLE = _table({"Rows": _NEW_HOUSES, "Columns": {"area": [90, 64], "age": [20, None], "type": ["house", "flat"]}})
 LABELLED_TABLE = _table({"Columns": _HOUSES})
-ALIAS = _body(AliasTarget, {"The example model": {"model_id": "example"}}, {})
+ALIAS = _body(AliasTarget, {"The example model": {"model_id": EXAMPLE_MODEL}}, {})
 JOB = _body(
     JobRequest,
     {
-        "Defaults": {"target": "price", "name": "example", "data": _HOUSES},
+        "Defaults": {"target": "price", "name": EXAMPLE_MODEL, "data": _HOUSES},
         "Lasso with a test split": {
             "target": "price",
-            "name": "example",
+            "name": EXAMPLE_MODEL,
             "penalty": {"type": "lasso", "lambdas": [30, 10, 3, 1, 0.3]},
             "cv": {"folds": 4, "metric": "mae", "select": "1se"},
             "test": {"fraction": 0.25, "seed": 2},

@@ -1,17 +1,19 @@
-"""What every request passes through: its id, the access check, a log line and the metrics."""
+"""What every request passes through: its id, its path, the access check, a log line and the metrics."""
 
 import os
 import re
 import time
 from http import HTTPMethod
 
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.api.access import PAGES, Access
+from service.api.access import Access
+from service.api.addresses import Prefix
+from service.api.app import SECTIONS
 from service.api.metrics import Metrics
 from service.api.problems import problem_reply
 from service.api.quick_predict import ROUTE as PREDICT_ROUTE
-from service.errors import Unauthorized
 from service.logs import log, request_id
 
 _SAFE_ID = re.compile(rb"[\w.-]{1,64}")
@@ -21,8 +23,11 @@ _QUIET_ROUTES = (PREDICT_ROUTE, "/health/live", "/health/ready", "/metrics")
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, access: Access, metrics: Metrics, *, logs_everything: bool) -> None:
+    def __init__(
+        self, app: ASGIApp, access: Access, metrics: Metrics, *, logs_everything: bool, root_path: str = ""
+    ) -> None:
         self._app, self._access, self._metrics = app, access, metrics
+        self._prefix = Prefix(root_path, SECTIONS)
         self._quiet_routes = () if logs_everything else _QUIET_ROUTES
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -30,20 +35,25 @@ class Gate:
         given = headers.get(b"x-request-id")
         own_id = given if given and _SAFE_ID.fullmatch(given) else os.urandom(8).hex().encode()
         request_id.set(own_id.decode())
+        prefix, asked = self._prefix, scope["path"]
+        scope["prefix"], scope["path"] = prefix.path, prefix.route_path(asked)
 
         async def send_with_id(message: Message) -> None:
             nonlocal status
             if not status:
                 status = message["status"]
                 message["headers"] += [(b"x-request-id", own_id), (b"x-content-type-options", b"nosniff")]
+                if prefix.path:
+                    message["headers"] = prefix.added_to(message["headers"])
             await send(message)
 
         try:
-            self._access.check(scope["method"], scope["path"], headers)
-            await self._app(scope, receive, send_with_id)
+            self._access.check(scope, headers)
+            redirect = scope["path"] != asked and prefix.page_redirect(asked, scope)
+            await (redirect or self._app)(scope, receive, send_with_id)
         except Exception as error:
             if not status:  # Otherwise the framework has answered, and only raises it again.
-                await problem_reply(error, _challenge(error, scope["path"]))(scope, receive, send_with_id)
+                await problem_reply(Request(scope), error)(scope, receive, send_with_id)
         seconds = time.perf_counter() - started
         # The route's pattern, never the path or query, which hold the caller's text.
         route = scope.get("quick_route") or getattr(scope.get("route"), "path", "other")
@@ -51,12 +61,3 @@ class Gate:
         self._metrics.request_seconds(method, route, status).observe(seconds)
         if status >= 400 or route not in self._quiet_routes:
             log.info("request", method=method, route=route, status=status, seconds=round(seconds, 4))
-
-
-def _challenge(error: Exception, path: str) -> dict[str, str]:
-    if not isinstance(error, Unauthorized):
-        return {}
-    # On a page, the browser then asks for the key, which goes in as the password.
-    return {
-        "www-authenticate": 'Basic realm="Shrinkage: the password is an API key"' if PAGES.fullmatch(path) else "Bearer"
-    }

@@ -8,24 +8,31 @@ from pydantic.json_schema import models_json_schema
 from service.api import bodies
 from service.api.problems import PROBLEM_JSON, ProblemDetails
 
-DESCRIPTION = """
+DESCRIPTION = f"""
 Cross-validated Ridge, Lasso and Elastic Net over HTTP.
 
-To try it, press **Execute** on **POST /jobs**, then on **POST /models/{model_id}/predict**.
-The example job names its model `example`, and the other examples use that name.
+**To train on your own file,** open **POST /jobs** and press **Upload a file**. Put your column's name in `target`,
+and press **Execute**. The reply's `model_id` is the one to give to the other requests.
+
+**To look around,** press **Execute** on any request that is filled in. The examples use a small model named
+`{bodies.EXAMPLE_MODEL}`, which Swagger trains when it is first needed.
 """
 
 _ERRORS = {
     "401": "The API key is missing or wrong.",
-    "403": "The key can only predict, or, without keys, the Host or Origin is foreign.",
+    "403": "The key can only predict, or, without a key, the Host or Origin is foreign.",
     "404": "There is no such resource.",
+    "406": "The reply cannot be given in any type that `Accept` allows.",
+    "408": "The body stopped arriving.",
     "409": "The resource's state does not allow this.",
     "413": "The body is over a limit.",
-    "415": "The body is not in a format that can be read.",
+    "415": "The body's format or `Content-Encoding` cannot be read.",
     "422": "The request is at fault; `detail` says where, and what would work.",
-    "429": "The queue is full. Try again after `Retry-After` seconds.",
+    "429": "Too much work of this kind is waiting. Try again after `Retry-After` seconds.",
     "503": "The database or storage is unavailable, or a stored file is damaged.",
 }
+_RETRY_AFTER = {"Retry-After": {"description": "Seconds to wait.", "schema": {"type": "integer"}}}
+_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
 def build_document(app: FastAPI) -> dict[str, Any]:
@@ -39,7 +46,7 @@ def build_document(app: FastAPI) -> dict[str, Any]:
         "key": {
             "type": "http",
             "scheme": "bearer",
-            "description": "Needed unless the service is on loopback without keys.",
+            "description": "Needed unless the service has no keys and is called from its own machine.",
         }
     }
     document["security"] = [{"key": []}, {}]
@@ -48,8 +55,13 @@ def build_document(app: FastAPI) -> dict[str, Any]:
         for method, operation in operations.items():
             for status in _error_statuses(path, method, operation):
                 operation["responses"][status] = {"description": _ERRORS[status], "content": problem}
+                if status in ("429", "503"):
+                    operation["responses"][status]["headers"] = _RETRY_AFTER
             for parameter in operation.get("parameters", []):
                 _simplify(parameter)
+                if parameter["in"] == "path":
+                    _prefill(parameter, method, path)
+    _suit_generated_clients(document)
     return document
 
 
@@ -58,11 +70,13 @@ def _error_statuses(path: str, method: str, operation: dict[str, Any]) -> list[s
     applies = {
         "401": "security" not in operation,
         "404": "{" in path or is_submission,
+        "406": path.endswith("/predict"),
+        "408": "requestBody" in operation,
         "409": is_submission or path.endswith(("/cancel", "/rollback", "/rows")) or method == "delete",
         "413": "requestBody" in operation,
         "415": "requestBody" in operation,
         "422": "parameters" in operation,
-        "429": is_submission,
+        "429": "requestBody" in operation or path.startswith(("/models/{model_id}/", "/datasets/{dataset_id}/")),
     }
     return [status for status in _ERRORS if applies.get(status, True)]
 
@@ -74,3 +88,29 @@ def _simplify(parameter: dict[str, Any]) -> None:
         schema.update(schema.pop("anyOf")[0])
     if "examples" in schema:
         parameter["example"] = schema.pop("examples")[0]
+
+
+def _prefill(parameter: dict[str, Any], method: str, path: str) -> None:
+    """Whatever deletes or undoes is left for the user to aim."""
+    parameter.pop("examples", None)
+    if method == "delete" or path.endswith("/rollback"):
+        return
+    if parameter["name"] == "model_id":
+        parameter["example"] = bodies.EXAMPLE_MODEL
+    elif path.startswith("/aliases/"):
+        parameter["example"] = bodies.EXAMPLE_COPY if method == "put" else bodies.EXAMPLE_MODEL
+    elif "/plots/" in path:
+        parameter["example"] = "path"
+
+
+def _suit_generated_clients(document: dict[str, Any]) -> None:
+    """A generator decodes a reply as the first media type that it knows, and a body by its class."""
+    paths = document["paths"]
+    plot = paths["/models/{model_id}/plots/{name}.svg"]["get"]["responses"]["200"]
+    plot["content"] |= _BYTES
+    # A model's `config` can be sent back as a job.
+    config = document["components"]["schemas"]["Model"]["properties"]["config"]
+    document["components"]["schemas"]["Model"]["properties"]["config"] = {
+        "$ref": "#/components/schemas/JobRequest",
+        "description": config["description"],
+    }

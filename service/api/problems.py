@@ -1,13 +1,15 @@
-"""Every error leaves as one RFC 9457 body."""
+"""Every error leaves as one RFC 9457 body, or for a browser as a page that says the same."""
 
-from collections.abc import Mapping
-from http import HTTPStatus
+from http import HTTPMethod, HTTPStatus
 
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.routing import Match
 
+from service.api import pages
+from service.api.access import challenge
 from service.api.field_errors import explain
 from service.api.replies import json_reply
 from service.errors import InvalidInput, Problem, as_problem
@@ -34,23 +36,46 @@ class ProblemDetails(Schema):
     """The field, column or row at fault, and what would work."""
 
 
-def problem_reply(error: BaseException, headers: Mapping[str, str] | None = None) -> Response:
+def problem_reply(request: Request, error: BaseException) -> Response:
+    problem = _described(error)
+    if pages.wants_page(request):
+        page = pages.render(request, "error.html", problem=problem, has_query=bool(request.scope["query_string"]))
+        reply: Response = pages.html_reply(request, page, problem.status)
+    else:
+        reply = json_reply(problem.model_dump(), problem.status, media_type=PROBLEM_JSON)
+    reply.headers.update({"vary": "accept"} | _next_step(request, problem.status))
+    return reply
+
+
+async def handle(request: Request, error: Exception) -> Response:
+    return problem_reply(request, error)
+
+
+def _described(error: BaseException) -> ProblemDetails:
     if isinstance(error, RequestValidationError):
         error = InvalidInput(explain(error.errors(), skip=1))
     if isinstance(error, ClientDisconnect):
         error = InvalidInput("The connection closed before the body had arrived.")
     if isinstance(error, HTTPException):
-        status, headers = error.status_code, error.headers
-        detail = _ROUTING_ADVICE.get(status, error.detail)
+        status, detail = error.status_code, _ROUTING_ADVICE.get(error.status_code, error.detail)
     else:
         if not isinstance(error, Problem):
             log.error("request failed", exc_info=error)
         problem = as_problem(error)
         status, detail = problem.status, str(problem)
-    body = ProblemDetails(type="about:blank", title=HTTPStatus(status).phrase, status=status, detail=detail)
-    retry = {"retry-after": "2"} if status in (429, 503) else {}
-    return json_reply(body.model_dump(), status, retry | dict(headers or {}), PROBLEM_JSON)
+    return ProblemDetails(type="about:blank", title=HTTPStatus(status).phrase, status=status, detail=detail)
 
 
-async def handle(request: Request, error: Exception) -> Response:
-    return problem_reply(error)
+def _next_step(request: Request, status: int) -> dict[str, str]:
+    """The header by which HTTP tells a program what would work."""
+    if status == 401:
+        return {"www-authenticate": challenge(request)}
+    if status == 405:
+        return {"allow": ", ".join(method for method in HTTPMethod if _has_route(request, method))}
+    return {"retry-after": "2"} if status in (429, 503) else {}
+
+
+def _has_route(request: Request, method: str) -> bool:
+    """The framework's own `Allow` names only the first route on a path."""
+    scope = {"type": "http", "path": request.scope["path"], "method": method}
+    return any(route.matches(scope)[0] == Match.FULL for route in request.app.routes)

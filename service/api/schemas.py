@@ -189,7 +189,7 @@ class Evaluation(_Applied, Metrics):
 class AliasTarget(Schema):
     """Where an alias is to point."""
 
-    model_id: str = Field(examples=["example"])
+    model_id: str
     """A model's id, or another alias for the model it points to now."""
 
 

@@ -79,7 +79,7 @@ class TestWithKeys:
     def test_a_browser_is_asked_for_the_key_as_a_password(self, keyed, admin, page):
         assert keyed.api.get(page).headers["www-authenticate"].startswith("Basic ")
         statuses = [keyed.api.get(page, auth=("anyone", key)).status_code for key in (KEY, "wrong", "", PREDICT_KEY)]
-        assert statuses == [200, 401, 401, 403]
+        assert statuses == [200, 401, 401, 401]
 
     def test_a_password_that_the_browser_remembers_changes_nothing(self, keyed, admin):
         refusal(keyed.api.post("/aliases/live/rollback", auth=("", KEY)), 401)
@@ -127,7 +127,8 @@ class TestTheGeneratedKey:
         store.database.engine.dispose()
         for key in keys:
             with suppress(Unauthorized, Forbidden):
-                access.check("GET", "/jobs", {b"host": b"localhost", b"authorization": f"Bearer {key}".encode()})
+                scope = {"method": "GET", "path": "/jobs", "http_version": "1.1"}
+                access.check(scope, {b"host": b"localhost", b"authorization": f"Bearer {key}".encode()})
                 admitted.append(key)
         return admitted
 

@@ -1,0 +1,46 @@
+"""Swagger, the document that it reads, and signing out."""
+
+from importlib.resources import files
+
+from fastapi import APIRouter, Request, Response
+from starlette.responses import FileResponse, HTMLResponse
+
+from service.api import access, bodies, pages
+from service.api.replies import json_reply
+from service.errors import NotFound, Unauthorized
+
+router = APIRouter(include_in_schema=False)
+
+_ASSETS = {
+    file.name: str(file)
+    for folder in (files("fastapi_offline") / "static", files("service.api") / "assets")
+    for file in folder.iterdir()
+}
+
+
+@router.get("/docs")
+async def swagger(request: Request) -> Response:
+    return HTMLResponse(pages.render(request, "swagger.html", example_model=bodies.EXAMPLE_MODEL))
+
+
+@router.get("/docs/assets/{name}")
+async def asset(name: str) -> Response:
+    if name not in _ASSETS:
+        raise NotFound("There is no such file.")
+    return FileResponse(_ASSETS[name])
+
+
+@router.get("/openapi.json")
+def document(request: Request) -> Response:
+    prefix = request.scope["prefix"]
+    return json_reply(request.app.openapi() | ({"servers": [{"url": prefix}]} if prefix else {}))
+
+
+@router.get("/sign-out")
+async def sign_out(request: Request) -> Response:
+    """A browser keeps a password until another is accepted, so the page's script gives one that opens nothing."""
+    if pages.wants_page(request):
+        return HTMLResponse(pages.render(request, "sign_out.html"))
+    if access.password_in(request.headers.get("authorization", "").encode("latin-1")) != b"signed-out":
+        raise Unauthorized("Open this address in a browser to sign out.")
+    return Response(status_code=204, headers={"cache-control": "no-store"})
