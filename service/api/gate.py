@@ -8,11 +8,12 @@ from http import HTTPMethod
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from service.api import problems
 from service.api.access import Access
 from service.api.addresses import Prefix
 from service.api.app import SECTIONS
+from service.api.headers import headers_of
 from service.api.metrics import Metrics
-from service.api.problems import problem_reply
 from service.api.quick_predict import ROUTE as PREDICT_ROUTE
 from service.logs import log, request_id
 
@@ -31,7 +32,7 @@ class Gate:
         self._quiet_routes = () if logs_everything else _QUIET_ROUTES
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, headers, status = time.perf_counter(), dict(scope["headers"]), 0
+        started, headers, status = time.perf_counter(), headers_of(scope), 0
         given = headers.get(b"x-request-id")
         own_id = given if given and _SAFE_ID.fullmatch(given) else os.urandom(8).hex().encode()
         request_id.set(own_id.decode())
@@ -53,7 +54,8 @@ class Gate:
             await (redirect or self._app)(scope, receive, send_with_id)
         except Exception as error:
             if not status:  # Otherwise the framework has answered, and only raises it again.
-                await problem_reply(Request(scope), error)(scope, receive, send_with_id)
+                refusal = await problems.handle(Request(scope), error)
+                await refusal(scope, receive, send_with_id)
         seconds = time.perf_counter() - started
         # The route's pattern, never the path or query, which hold the caller's text.
         route = scope.get("quick_route") or getattr(scope.get("route"), "path", "other")

@@ -76,7 +76,7 @@ def _error_statuses(path: str, method: str, operation: dict[str, Any]) -> list[s
         "413": "requestBody" in operation,
         "415": "requestBody" in operation,
         "422": "parameters" in operation,
-        "429": "requestBody" in operation or path.startswith(("/models/{model_id}/", "/datasets/{dataset_id}/")),
+        "429": "security" not in operation,
     }
     return [status for status in _ERRORS if applies.get(status, True)]
 
@@ -104,13 +104,11 @@ def _prefill(parameter: dict[str, Any], method: str, path: str) -> None:
 
 
 def _suit_generated_clients(document: dict[str, Any]) -> None:
-    """A generator decodes a reply as the first media type that it knows, and a body by its class."""
+    """A generated client decodes every reply as the first media type that it knows, and sends only typed bodies."""
     paths = document["paths"]
     plot = paths["/models/{model_id}/plots/{name}.svg"]["get"]["responses"]["200"]
     plot["content"] |= _BYTES
-    # A model's `config` can be sent back as a job.
-    config = document["components"]["schemas"]["Model"]["properties"]["config"]
-    document["components"]["schemas"]["Model"]["properties"]["config"] = {
-        "$ref": "#/components/schemas/JobRequest",
-        "description": config["description"],
-    }
+    export = paths["/models/{model_id}/export"]["get"]["responses"]["200"]
+    export["content"] = _BYTES | export["content"] | _BYTES  # First, as only bytes suit every format.
+    model = document["components"]["schemas"]["Model"]["properties"]
+    model["config"] = {"$ref": "#/components/schemas/JobRequest", "description": model["config"]["description"]}

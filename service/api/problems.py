@@ -36,26 +36,29 @@ class ProblemDetails(Schema):
     """The field, column or row at fault, and what would work."""
 
 
-def problem_reply(request: Request, error: BaseException) -> Response:
+def problem_reply(error: BaseException) -> Response:
+    """The error as JSON, for when there is no request to suit it to."""
     problem = _described(error)
-    if pages.wants_page(request):
-        page = pages.render(request, "error.html", problem=problem, has_query=bool(request.scope["query_string"]))
-        reply: Response = pages.html_reply(request, page, problem.status)
-    else:
-        reply = json_reply(problem.model_dump(), problem.status, media_type=PROBLEM_JSON)
-    reply.headers.update({"vary": "accept"} | _next_step(request, problem.status))
-    return reply
+    return json_reply(problem.model_dump(), problem.status, media_type=PROBLEM_JSON)
 
 
 async def handle(request: Request, error: Exception) -> Response:
-    return problem_reply(request, error)
+    reply = _page(request, _described(error)) if pages.wants_page(request) else problem_reply(error)
+    own_headers = error.headers if isinstance(error, HTTPException) else None
+    reply.headers.update({"Vary": "Accept", **(own_headers or {}), **_next_step(request, reply.status_code)})
+    return reply
+
+
+def _page(request: Request, problem: ProblemDetails) -> Response:
+    page = pages.render(request, "error.html", problem=problem, has_query=bool(request.scope["query_string"]))
+    return pages.html_reply(request, page, problem.status)
 
 
 def _described(error: BaseException) -> ProblemDetails:
     if isinstance(error, RequestValidationError):
         error = InvalidInput(explain(error.errors(), skip=1))
     if isinstance(error, ClientDisconnect):
-        error = InvalidInput("The connection closed before the body had arrived.")
+        error = InvalidInput("The connection closed before the reply.")
     if isinstance(error, HTTPException):
         status, detail = error.status_code, _ROUTING_ADVICE.get(error.status_code, error.detail)
     else:
@@ -69,10 +72,10 @@ def _described(error: BaseException) -> ProblemDetails:
 def _next_step(request: Request, status: int) -> dict[str, str]:
     """The header by which HTTP tells a program what would work."""
     if status == 401:
-        return {"www-authenticate": challenge(request)}
+        return {"WWW-Authenticate": challenge(request)}
     if status == 405:
-        return {"allow": ", ".join(method for method in HTTPMethod if _has_route(request, method))}
-    return {"retry-after": "2"} if status in (429, 503) else {}
+        return {"Allow": ", ".join(method for method in HTTPMethod if _has_route(request, method))}
+    return {"Retry-After": "2"} if status in (429, 503) else {}
 
 
 def _has_route(request: Request, method: str) -> bool:
