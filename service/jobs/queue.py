@@ -9,18 +9,20 @@ import sqlalchemy as sa
 from service.errors import Conflict, QueueFull, Unavailable
 from service.jobs import engine
 from service.jobs.engine import NOTIFY, TRAIN, Engine
+from service.jobs.publishing import publish
 from service.jobs.schema import UNFINISHED, JobRequest
 from service.jobs.signals import QUEUED, Signals
 from service.logs import log
 from service.settings import Settings
 from service.store import datasets, records
+from service.store.database import take_turn
+from service.store.models import ModelFiles
 from service.store.records import Idempotency
 from service.store.schema import jobs
 from service.store.store import Store
 from service.tables.dataset import Dataset
 
 _is_unfinished = jobs.c.status.in_(UNFINISHED)
-_ADMISSION_LOCK = 0x5348524C
 
 
 def open_queue(settings: Settings) -> "JobQueue":
@@ -56,7 +58,7 @@ class JobQueue:
         return job
 
     def _insert(self, connection: sa.Connection, request: JobRequest, idempotency: Idempotency | None) -> sa.Row:
-        job_id = records.new_id("job")
+        job_id = records.new_id(records.JOB_PREFIX)
         values = {
             "id": job_id,
             "workflow_id": job_id,
@@ -69,8 +71,7 @@ class JobQueue:
             "webhook_status": "pending" if request.webhook_url else None,
             "request": request.model_dump_json(),
         }
-        if self.store.database.is_postgres:  # Count one submission at a time, as SQLite's write lock does.
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADMISSION_LOCK)))
+        take_turn(connection, "admission")  # So that each submission counts the ones before it.
         values |= idempotency._asdict() if idempotency else {}
         job = connection.execute(jobs.insert().returning(jobs), values).one()
         limit = self.store.settings.max_queued_jobs
@@ -101,9 +102,16 @@ class JobQueue:
         values = {"status": "queued", "stage": "queued", "progress": 0, "attempt_id": None, "worker_id": None}
         self._update(_is_held_by(attempt), attempts=jobs.c.attempts - 1, **values)
 
-    def succeed(self, attempt: sa.Row, publish: Callable[[sa.Connection], None]) -> bool:
-        """`publish` runs in the same transaction, and only if this attempt still holds the job."""
-        return bool(self._end(_is_held_by(attempt), "succeeded", publish, progress=1, model_id=attempt.attempt_id))
+    def succeed(self, attempt: sa.Row, stored: ModelFiles, summary: dict[str, Any]) -> bool:
+        """Publish the model in the same transaction, and only if this attempt still holds the job."""
+
+        def record(connection: sa.Connection) -> None:
+            if promotion := publish(connection, attempt, stored, summary):
+                connection.execute(
+                    jobs.update().where(jobs.c.id == attempt.id).values(promotion=promotion.model_dump())
+                )
+
+        return bool(self._end(_is_held_by(attempt), "succeeded", record, progress=1, model_id=stored.id))
 
     def fail(self, attempt: sa.Row, error: str, **values: Any) -> None:
         self._end(_is_held_by(attempt), "failed", error=error, **values)
@@ -141,13 +149,13 @@ class JobQueue:
         self,
         which: sa.ColumnElement[bool],
         status: str,
-        publish: Callable[[sa.Connection], None] | None = None,
+        then: Callable[[sa.Connection], None] | None = None,
         **values: Any,
     ) -> sa.Row | None:
         with self.store.transaction() as connection:
             job = _update(connection, which, values | {"status": status, "stage": "done", "finished_at": records.now()})
-            if job and publish:
-                publish(connection)
+            if job and then:
+                then(connection)
             if job and job.webhook_status:
                 self.engine.enqueue(connection, NOTIFY, f"{job.id}-notify-0", job.id, 0)
         if job:

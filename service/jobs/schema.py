@@ -6,11 +6,12 @@ import sqlalchemy as sa
 from pydantic import Field, SkipValidation
 
 from service.schema import Schema
-from service.store.models import AliasName
+from service.store.aliases import AliasName
 from service.training.config import TrainingConfig
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")
+Promote = Literal["safe", "always", "never"]
 
 Cell = float | str | bool | None
 JsonTable = list[dict[str, Cell]] | dict[str, list[Cell]]
@@ -25,7 +26,10 @@ class JobRequest(TrainingConfig):
     data: SkipValidation[JsonTable | None] = Field(None, exclude=True)
     """The table itself, as a list of rows or as an object of columns. It is stored as a dataset."""
     name: AliasName | None = None
-    """An alias that moves to the new model when the job succeeds."""
+    """An alias that moves to the new model when the job succeeds, if `promote` allows."""
+    promote: Promote = "safe"
+    """Whether `name` moves. `safe` leaves an existing alias alone when the new model has the warning
+    `no_better_than_mean` or `possible_leak` and the present one has neither."""
     webhook_url: str | None = Field(None, max_length=2000)
     """Called with the job when it ends. Its host must be on the operator's allow-list."""
     timeout_seconds: Annotated[float, Field(strict=True, gt=0, le=7 * 86_400)] = 3600
@@ -34,6 +38,15 @@ class JobRequest(TrainingConfig):
     @classmethod
     def of(cls, row: sa.Row[Any]) -> Self:
         return cls.model_validate_json(row.request)
+
+
+class Promotion(Schema):
+    """What became of a job's `name`."""
+
+    moved: bool
+    """Whether the alias was pointed at the new model."""
+    reason: str
+    """Why, or why not."""
 
 
 class Job(Schema):
@@ -51,6 +64,8 @@ class Job(Schema):
     """The dataset it trains on."""
     model_id: str | None
     """The model it made, once it has succeeded."""
+    promotion: Promotion | None
+    """Whether its alias moved. Null without `name`, and until it has succeeded."""
     error: str | None
     """Why it failed."""
     attempts: int

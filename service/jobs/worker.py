@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-import orjson
 import sqlalchemy as sa
 
 from service.errors import Conflict, NotFound, Problem, Unavailable, as_problem
@@ -113,7 +112,8 @@ class Worker:
             log.info("job started", job_id=job_id, attempt=job.attempts)
             problem: Problem | None = None
             try:
-                if self._publish(job, *self._fit(child, job)):
+                stored, summary = self._fit(child, job)
+                if self._persist(lambda: queue.succeed(job, stored, summary)):
                     return False
             except _Abandoned:
                 pass
@@ -164,25 +164,6 @@ class Worker:
 
         arguments = (self._settings, job.attempt_id, job.request, dataset.profile)
         return child.call("service.jobs.fit:fit", *arguments, watch=watch)
-
-    def _publish(self, job: sa.Row, stored: ModelFiles, summary: dict[str, Any]) -> bool:
-        def publish(connection: sa.Connection) -> None:
-            created_at = records.now()
-            origin = {
-                "id": stored.id,
-                "created_at": created_at,
-                "job_id": job.id,
-                "dataset_id": job.dataset_id,
-            }
-            row = stored._asdict() | {
-                "created_at": created_at,
-                "document": orjson.dumps(origin | summary).decode(),
-            }
-            connection.execute(schema.models.insert(), row)
-            if name := summary["config"]["name"]:
-                models.point_alias(connection, name, stored.id)
-
-        return self._persist(lambda: self._queue.succeed(job, publish))
 
     def _persist(self, action: Callable[[], Result]) -> Result:
         """Repeat through an outage, for as long as this worker lives."""

@@ -1,6 +1,7 @@
 """The connection to SQLite or PostgreSQL, and the few things that differ between them."""
 
 import sqlite3
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,7 +49,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
-        """On SQLite it begins with the first write, so write first where order matters."""
+        """On SQLite it begins with the first write, so call `take_turn` where order matters."""
         with outages_translated(), self.engine.begin() as connection:
             yield connection
 
@@ -111,6 +112,14 @@ def _postgres_options(url: sa.URL) -> dict[str, object]:
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA synchronous=FULL")
     connection.execute("PRAGMA foreign_keys=ON")
+
+
+def take_turn(connection: sa.Connection, subject: str) -> None:
+    """Wait for other transactions on this subject to end, and keep new ones waiting until this one does."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(subject.encode()))))
+    elif not connection.connection.in_transaction:  # Otherwise it already has SQLite's one write lock.
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
 
 
 def upsert(connection: sa.Connection, table: sa.Table) -> Any:

@@ -11,9 +11,10 @@ import sqlalchemy as sa
 from service.errors import InvalidInput, NotFound, quoted
 from service.store import schema
 
-DATASET_PREFIX, MODEL_PREFIX = "ds", "mdl"
+DATASET_PREFIX, JOB_PREFIX, MODEL_PREFIX = "ds", "job", "mdl"
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _KINDS = {schema.datasets: "dataset", schema.jobs: "job", schema.models: "model", schema.aliases: "alias"}
+_TABLE_OF_PREFIX = {DATASET_PREFIX: schema.datasets, JOB_PREFIX: schema.jobs, MODEL_PREFIX: schema.models}
 
 
 class Idempotency(NamedTuple):
@@ -35,7 +36,18 @@ def has_id(table: sa.Table, given: str) -> sa.ColumnElement[bool]:
 
 
 def missing(table: sa.Table, given: str) -> NotFound:
-    return NotFound(f"There is no {_KINDS[table]} {quoted(given)}. GET /{table.name} lists those that exist.")
+    kind = _KINDS[table]
+    prefix = re.fullmatch(r"([a-z]+)_[0-9a-f]{24}", given)
+    actual = _TABLE_OF_PREFIX.get(prefix[1], table) if prefix else table
+    if actual is table:
+        return NotFound(f"There is no {kind} {quoted(given)}. GET /{table.name} lists those that exist.")
+    if table is schema.aliases:
+        advice = "GET /aliases lists those that exist."
+    elif actual is schema.datasets:
+        advice = f"Send it as `dataset_id` to POST /jobs, then use the job's `{'id' if kind == 'job' else 'model_id'}`."
+    else:
+        advice = f"Use the `{kind}_id` that GET /{actual.name}/{given} shows."
+    return NotFound(f"There is no {kind} {quoted(given)}: that is the id of a {_KINDS[actual]}. {advice}")
 
 
 def fetch(connection: sa.Connection, table: sa.Table, given: str) -> sa.Row:

@@ -1,7 +1,10 @@
 """The life of a job, on two replicas and a worker that were started at the same moment."""
 
+import itertools
 import json
+import re
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -287,7 +290,40 @@ class TestModelsAcrossReplicas:
         refusal(api.put("/aliases/new", json={"model_id": "nul\0"}), 404)
         refusal(api.get("/aliases/new"), 404)
         assert "mdl_" in refusal(api.put(f"/aliases/{model}", json={"model_id": model}))
-        assert "name" in refusal(api.submit(TABLE, target="y", name="two words"))
+
+    @pytest.mark.parametrize("name", ["my model", "-live", "größe", "x" * 65])
+    def test_a_wrong_name_is_explained_in_words(self, api, name):
+        path = f"/aliases/{name}"
+        replies = (
+            api.get(path),
+            api.put(path, json={"model_id": "live"}),
+            api.post(f"{path}/rollback"),
+            api.delete(path),
+        )
+        for reply in (api.submit(TABLE, target="y", name=name), *replies):
+            assert "`name`: an alias has up to 64 unaccented letters" in refusal(reply)
+
+    def test_an_id_of_another_kind_leads_to_the_right_one(self, api):
+        job = ended(api, queue(api))
+        ids = {"job": job["id"], "model": job["model_id"], "dataset": job["dataset_id"]}
+        for given, wanted in itertools.permutations(ids, 2):
+            detail = refusal(api.get(f"/{wanted}s/{ids[given]}"), 404)
+            assert f"the id of a {given}" in detail
+            if given == "dataset":
+                assert "`dataset_id` to POST /jobs" in detail
+            else:
+                field, path = re.search(r"`(\w+)` that GET (\S+)", detail).groups()
+                assert api.read(path)[field] == ids[wanted]
+        assert "`model_id`" in refusal(api.send_table(f"/models/{job['id']}/predict", ROW), 404)
+        assert "`model_id`" in refusal(api.put("/aliases/new", json={"model_id": job["id"]}), 404)
+        assert "`dataset_id`" in refusal(api.submit(dataset_id=job["model_id"], target="y"), 404)
+
+    def test_rollbacks_at_once_each_take_effect(self, api, other):
+        models = [api.train(TABLE, target="y", name="swing")["id"] for _ in range(2)]
+        with ThreadPoolExecutor(8) as pool:
+            replies = pool.map(lambda client: ok(client.post("/aliases/swing/rollback")), [api, other] * 20)
+            assert Counter(reply["model_id"] for reply in replies) == dict.fromkeys(models, 20)
+        assert api.read("/aliases/swing")["model_id"] == models[1]
 
     @pytest.mark.parametrize("harm", ["damaged", "missing"])
     def test_a_harmed_model_file_is_named_and_harms_no_other(self, shared, api, harm):

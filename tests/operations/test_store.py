@@ -1,16 +1,24 @@
 """The schema, the storage's owner and the sweep, without a server."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from types import SimpleNamespace
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 
 from service.errors import Conflict, Unavailable
+from service.jobs.publishing import publish
+from service.jobs.schema import Job, JobRequest
 from service.settings import Settings
 from service.store import schema
 from service.store.database import Database
+from service.store.models import ModelFiles
 from service.store.store import Store
+from tests.harness import ROOT
 
 A_WEEK = 7 * 86_400
 
@@ -43,6 +51,39 @@ def insert(store, table, **values):
 def test_migrations_build_the_declared_schema(open_store):
     with open_store().transaction() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+
+
+def test_jobs_of_the_first_schema_outlive_the_migrations(deployment, open_store):
+    (deployment.folder / "data").mkdir()
+    config = Config()
+    config.set_main_option("script_location", str(ROOT / "service" / "store" / "migrations"))
+    with deployment.database.begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0001")
+    deployment.sql(
+        "INSERT INTO jobs (id, created_at, status, stage, progress, dataset_id, attempts, workflow_id, request) "
+        "VALUES ('job_old', '2027', 'queued', 'queued', 0, 'ds_old', 0, 'job_old', :request)",
+        request='{"target": "y", "name": "live"}',
+    )
+    row = open_store().fetch(schema.jobs, "job_old")
+    assert (Job.of(row).promotion, JobRequest.of(row).promote, row.crashes, row.lost_workers) == (None, "safe", 0, 0)
+
+
+def test_of_two_models_published_at_once_the_second_is_judged_against_the_first(open_store):
+    store = open_store()
+    job = SimpleNamespace(id="job_1", dataset_id="ds_1", request='{"target": "y", "name": "live"}')
+
+    def publish_useless():
+        with store.transaction() as connection:
+            return publish(connection, job, ModelFiles("mdl_bad", "", ""), {"warnings": [{"code": "possible_leak"}]})
+
+    with ThreadPoolExecutor() as pool:
+        with store.transaction() as connection:
+            assert publish(connection, job, ModelFiles("mdl_good", "", ""), {"warnings": []}).moved
+            rival = pool.submit(publish_useless)
+            assert not wait([rival], 0.3).done
+        assert not rival.result().moved
+    assert store.fetch(schema.aliases, "live").model_id == "mdl_good"
 
 
 def test_a_newer_database_is_refused(deployment, open_store):

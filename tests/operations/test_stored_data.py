@@ -27,5 +27,7 @@ def test_an_old_folder_opens_predicts_the_same_and_runs_its_queue(tmp_path, writ
         assert api.get("/models/ridge/report").status_code == 200
         job = api.read(f"/jobs/{expected['queued_job']}", wait=60)
         assert job["status"] == "succeeded", job
+        assert job["promotion"]["moved"]
+        assert {job["status"] for job in api.read("/jobs")["items"]} == {"succeeded"}
         assert_same(answers(api, "queued"), expected["models"]["ridge"], 1e-6)
         assert api.read(f"/datasets/{job['dataset_id']}/rows")["data"]

@@ -11,8 +11,8 @@ from service.api.field_errors import explained
 from service.api.queries import PageQuery
 from service.api.replies import page_reply
 from service.api.runtime import Service
-from service.store import models, records, schema
-from service.store.models import AliasName
+from service.store import aliases, models, schema
+from service.store.aliases import AliasName
 from service.tables.json_table import parse_json
 
 router = APIRouter(prefix="/aliases", tags=["aliases"])
@@ -39,7 +39,7 @@ async def put_alias(name: Name, request: Request, service: Service) -> schemas.A
 
     def move() -> sa.Row:
         with service.store.transaction() as connection:
-            return models.point_alias(connection, name, models.find(connection, target.model_id).id)
+            return aliases.point(connection, name, models.find(connection, target.model_id).id)
 
     row = await run_in_threadpool(move)
     service.cache.forget(name)
@@ -63,7 +63,7 @@ def get_alias(name: Name, service: Service) -> schemas.Alias:
 def roll_back_alias(name: Name, service: Service) -> schemas.Alias:
     """Point an alias back to where it was before its last move."""
     with service.store.transaction() as connection:
-        row = models.roll_back_alias(connection, name)
+        row = aliases.roll_back(connection, name)
     service.cache.forget(name)
     return _alias(row)
 
@@ -72,5 +72,5 @@ def roll_back_alias(name: Name, service: Service) -> schemas.Alias:
 def delete_alias(name: Name, service: Service) -> None:
     """Delete an alias. Its model stays."""
     with service.store.transaction() as connection:
-        records.remove(connection, schema.aliases, name)
+        aliases.delete(connection, name)
     service.cache.forget(name)
