@@ -34,9 +34,12 @@ class ModelFiles(NamedTuple):
 
 
 def find(connection: sa.Connection, name: str) -> sa.Row:
-    """The model with this id or alias."""
-    aliased = connection.scalar(sa.select(aliases.c.model_id).where(records.has_id(aliases, name)))
-    return records.fetch(connection, models, aliased or name)
+    """The model with this id or alias. It is one statement, so that no move and deletion can come in between."""
+    aliased = sa.select(aliases.c.model_id).where(records.has_id(aliases, name)).scalar_subquery()
+    row = connection.execute(models.select().where(records.has_id(models, name) | (models.c.id == aliased))).first()
+    if row is None:
+        raise records.missing(models, name)
+    return row
 
 
 def fetch(store: Store, name: str) -> sa.Row:

@@ -1,0 +1,49 @@
+"""What tells a repeated request from another under the same Idempotency-Key.
+
+Content is compared as it was understood, so spacing, key order and multipart boundaries do not count.
+"""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from service.jobs.schema import JobRequest
+from service.store.records import Idempotency
+from service.store.schema import jobs
+from service.store.store import Store
+from service.tables.dataset import Dataset
+
+
+def of_dataset(key: str | None, staged: Dataset) -> Idempotency | None:
+    return None if key is None else Idempotency(key, _fingerprint(None, staged))
+
+
+def of_job(store: Store, key: str | None, staged: Dataset | None, request: JobRequest) -> Idempotency | None:
+    if key is None:
+        return None
+    fields = request.model_dump()
+    with store.transaction() as connection:
+        earlier = connection.execute(jobs.select().where(jobs.c.idempotency_key == key)).first()
+    if earlier and JobRequest.of(earlier).model_dump() == fields | {"dataset_id": earlier.dataset_id}:
+        # The first request may have come before an upgrade, and its fingerprint knows only the fields of its day.
+        fields = _restricted(fields, orjson.loads(earlier.request))
+    return Idempotency(key, _fingerprint(fields, staged))
+
+
+def _restricted(fields: Any, known: Any) -> Any:
+    if not (isinstance(fields, dict) and isinstance(known, dict)):
+        return fields
+    return {name: _restricted(value, known[name]) for name, value in fields.items() if name in known}
+
+
+def _fingerprint(fields: dict[str, Any] | None, staged: Dataset | None) -> str:
+    digest = hashlib.sha256(orjson.dumps(fields, option=orjson.OPT_SORT_KEYS))
+    if staged:
+        read = staged.profile.read
+        digest.update(orjson.dumps([read.decimal, read.day_first, read.missing]))
+        digest.update(orjson.dumps([column.name for column in staged.profile.columns]))
+        with Path(staged.path).open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
