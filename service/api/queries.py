@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import Field
 
+from service.advice import Request
 from service.jobs.schema import Status
-from service.schema import Schema
 from service.tables.options import CellOptions, ReadOptions
 
 
-class PageQuery(Schema):
+class PageQuery(Request):
     limit: int = Field(50, ge=1, le=1000)
     """The most items to return."""
     cursor: str | None = Field(None, pattern=r"^[0-9]{1,18}$")
@@ -21,22 +21,22 @@ class JobsQuery(PageQuery):
     """Only jobs in this status."""
 
 
-class RowsQuery(Schema):
+class RowsQuery(Request):
     limit: int = Field(20, ge=1, le=1000)
     """How many of the first rows to return."""
 
 
-class WaitQuery(Schema):
+class WaitQuery(Request):
     wait: float = Field(0, ge=0, le=3600, examples=[30])
     """Seconds to wait for the job to end. The reply comes as soon as it does."""
 
 
-class PointQuery(Schema):
+class PointQuery(Request):
     lambda_: str | None = Field(None, alias="lambda")
     """`min`, `1se` or a number within the model's path, where it is interpolated. By default, the job's choice."""
 
 
-class PathQuery(Schema):
+class PathQuery(Request):
     top: int | None = Field(None, ge=1, le=10**9)
     """Only this many terms, strongest first: by standardized size at the chosen lambda, then on the path."""
 

@@ -1,18 +1,19 @@
 """What a caller asks to have fitted."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
 from service import limits
+from service.advice import Request
 from service.model.summary import PenaltyType
 from service.schema import Schema
 from service.tables.options import ReadOptions, Token
 from service.tables.reading import ColumnType
 
+Value = TypeVar("Value")
 Number = Annotated[float, Field(strict=True, ge=-1e100, le=1e100)]
 Strength = Annotated[float, Field(strict=True, ge=0, le=1e100)]
-Strengths = Annotated[list[Strength], Field(max_length=limits.LAMBDAS)]
 Ratio = Annotated[float, Field(strict=True, ge=0, le=1)]
 Factor = Annotated[float, Field(strict=True, ge=0, le=1e12)]
 Seed = Annotated[int, Field(strict=True, ge=0, lt=2**32)]
@@ -22,44 +23,51 @@ Metric = Literal["mse", "mae", "r2"]
 DEFAULT_MIXES = (0.1, 0.5, 0.9, 1.0)
 DEFAULT_LAMBDAS = 100
 
-_ALPHA = (
-    "means the strength in scikit-learn and the mix in glmnet, so it is not accepted. Send the strength as "
-    "`penalty.lambdas` (for scikit-learn's Ridge, `penalty.l2`) and the mix as `penalty.l1_ratios`"
-)
-_FOREIGN_KEYS = {
-    "alpha": _ALPHA,
-    "alphas": _ALPHA,
-    "normalize": "is not accepted. Terms are scaled unless `standardize` is false, and the alpha of "
-    "Ridge(normalize=True) goes in `penalty.lambdas` as it is",
-}
+
+def _or_just(key: str, section: Any, short: Any) -> BeforeValidator:
+    """Take a bare value for a section that holds only `key`, as in "penalty": "lasso"."""
+
+    def expand(given: Any) -> Any:
+        return {key: given} if isinstance(given, str | int | float | list) else given
+
+    return BeforeValidator(expand, json_schema_input_type=section | short)
 
 
-class _Section(Schema):
-    @model_validator(mode="before")
-    @classmethod
-    def _explain_foreign_keys(cls, given: Any) -> Any:
-        for key, advice in _FOREIGN_KEYS.items():
-            if isinstance(given, dict) and key in given:
-                raise ValueError(f"`{key}` {advice}")
-        return given
+def _or_one(item: Any) -> BeforeValidator:
+    """Take a bare value for a list of one."""
+
+    def expand(given: Any) -> Any:
+        return [given] if isinstance(given, str | int | float) else given
+
+    return BeforeValidator(expand, json_schema_input_type=list[item] | item)
 
 
-class PenaltyConfig(_Section):
+Strengths = Annotated[list[Strength], Field(max_length=limits.LAMBDAS), _or_one(Strength)]
+Lambdas = Annotated[list[Strength], Field(min_length=1, max_length=limits.LAMBDAS), _or_one(Strength)]
+Ratios = Annotated[list[Ratio], Field(min_length=1, max_length=limits.CURVES), _or_one(Ratio)]
+Folds = Annotated[int, Field(strict=True, ge=2, le=limits.FOLDS)] | Literal["loo"]
+Fraction = Annotated[float, Field(strict=True, gt=0, lt=1)]
+Counts = Count | Annotated[list[Count], Field(min_length=1, max_length=limits.CURVES)]
+# Checking stops at the first faulty entry, so that a million of them cost no more than one.
+ByColumn = Annotated[dict[str, Value], Field(fail_fast=True)]
+
+
+class PenaltyConfig(Schema):
     """The objective is RSS/(2n) + lambda * (l1_ratio * sum|b| + (1 - l1_ratio)/2 * sum b^2)."""
 
     type: PenaltyType = "elastic_net"
     """Ridge shrinks every coefficient, lasso sets some to 0, and elastic net mixes the two."""
-    lambdas: Annotated[Strengths, Field(min_length=1)] | None = None
+    lambdas: Lambdas | None = None
     """The strengths to try; 0 is least squares. By default, 100 from the data."""
-    l1_ratios: Annotated[list[Ratio], Field(min_length=1, max_length=limits.CURVES)] | None = None
+    l1_ratios: Ratios | None = None
     """The mixes to try under elastic net: 0 is ridge, 1 is lasso. By default four, suited to the target."""
     l1: Strengths | None = None
     """Instead of `lambdas` and `l1_ratios`: the l1 of RSS + l1 * sum|b| + l2 * sum b^2."""
     l2: Strengths | None = None
     """The l2 of that formula. Every pair is tried. Alone, it is the alpha of scikit-learn's Ridge."""
-    factors: dict[str, Factor] = Field({})
+    factors: ByColumn[Factor] = Field({})
     """By column, a number that multiplies its penalty. 0 leaves it unpenalized."""
-    bounds: dict[str, tuple[Number | None, Number | None]] = Field({})
+    bounds: ByColumn[tuple[Number | None, Number | None]] = Field({})
     """By column, the least and greatest coefficient, in its own units. Null is open; 0 must be allowed."""
 
     @property
@@ -82,10 +90,10 @@ class PenaltyConfig(_Section):
         return self
 
 
-class ValidationConfig(_Section):
+class ValidationConfig(Schema):
     """How the penalty is chosen. Everything learned from data is learned again in each fold."""
 
-    folds: Annotated[int, Field(strict=True, ge=2, le=limits.FOLDS)] | Literal["loo"] | None = None
+    folds: Folds | None = None
     """The number of folds, or `loo` for leave-one-out. By default 10, or fewer if rows are fewer."""
     shuffle: StrictBool = True
     """Whether rows, or groups, are shuffled before they are dealt into folds."""
@@ -119,63 +127,69 @@ class ValidationConfig(_Section):
         return "rows" if self.fold_column is None else "fold"
 
 
-class TestSplit(_Section):
+class TestSplit(Schema):
     """Rows kept out of all fitting and choosing, to measure the final model."""
 
-    fraction: Annotated[float, Field(strict=True, gt=0, lt=1)] = 0.2
+    fraction: Fraction = 0.2
     """The share of rows, or of groups, to hold out."""
     seed: Seed = 0
     """The split equals scikit-learn's `train_test_split` for the same `random_state`."""
 
 
-class SelectKBest(_Section):
+class SelectKBest(Schema):
     """Keep only the best-scoring terms, scored anew in each fold."""
 
-    k: Count | Annotated[list[Count], Field(min_length=1, max_length=limits.CURVES)]
+    k: Counts
     """How many terms to keep, or a list of counts to search together with the penalty."""
     score: Literal["f_regression", "f_classif", "chi2"] = "f_regression"
     """`f_classif` and `chi2` need a target of few values; `chi2` also needs terms that are not negative."""
 
 
-class Ordinal(_Section):
+class Ordinal(Request):
     """Number a column's levels 1, 2, 3, ..."""
 
     ordinal: Annotated[list[Token], Field(min_length=1, max_length=limits.LEVELS)]
     """Every level, lowest first."""
 
 
-class TrainingConfig(_Section):
+Penalty = Annotated[PenaltyConfig, _or_just("type", PenaltyConfig, PenaltyType)]
+Validation = Annotated[ValidationConfig | None, _or_just("folds", ValidationConfig | None, Folds)]
+Test = Annotated[TestSplit | None, _or_just("fraction", TestSplit | None, Fraction)]
+Selection = Annotated[SelectKBest | None, _or_just("k", SelectKBest | None, Counts)]
+
+
+class TrainingConfig(Request):
     target: str
     """The numeric column to predict. Rows without it are dropped."""
-    features: Annotated[list[str], Field(min_length=1)] | None = None
+    features: Annotated[list[str], Field(min_length=1, fail_fast=True), _or_one(str)] | None = None
     """The columns to use. By default all others, apart from identifiers and empty columns."""
-    exclude: list[str] = Field([])
+    exclude: Annotated[list[str], Field(fail_fast=True), _or_one(str)] = Field([])
     """Columns to leave out, even if `features` names them."""
-    types: dict[str, ColumnType] = Field({})
+    types: ByColumn[ColumnType] = Field({})
     """By column, a type that overrides the detected one, such as `categorical` for a postcode."""
     read: ReadOptions = Field(default_factory=ReadOptions)
     """How to read the table. With `dataset_id`, only `decimal`, `day_first` and `missing` apply."""
-    fill: Number | dict[str, Number] | None = None
+    fill: Number | ByColumn[Number] | None = None
     """What a gap in a numeric feature counts as, instead of the training mean: one number for all, or by column."""
     drop_duplicates: StrictBool = False
     """Keep only the first of rows that are equal in the target, the features, and any weight or fold column."""
-    penalty: PenaltyConfig = Field(default_factory=PenaltyConfig)
-    """The penalty and the strengths to try."""
+    penalty: Penalty = Field(default_factory=PenaltyConfig)
+    """The penalty and the strengths to try, or just its type."""
     unseen: Literal["mean", "zero"] = "mean"
     """A level unseen in training predicts as the average row (`mean`), or has all its terms 0 (`zero`)."""
     standardize: StrictBool = True
     """Penalize coefficients per standard deviation; if false, in the columns' own units."""
-    cv: ValidationConfig | None = Field(default_factory=ValidationConfig)
-    """Cross-validation. Null turns it off, and then needs a single lambda."""
-    test: TestSplit | None = None
-    """A test split. None by default."""
+    cv: Validation = Field(default_factory=ValidationConfig)
+    """Cross-validation, or just its folds. Null turns it off, and then needs a single lambda."""
+    test: Test = None
+    """A test split, or just its fraction. None by default."""
     weight_column: str | None = None
     """A column of row weights, used in scaling, imputation, the grid, the fit and every metric."""
     target_transform: Literal["log"] | None = None
     """Fit and choose on the target's logarithm. Predictions and metrics stay in its own units."""
-    select_k_best: SelectKBest | None = None
-    """Feature selection inside each fold."""
-    encoders: dict[str, Literal["onehot", "target", "count"] | Ordinal] = Field({})
+    select_k_best: Selection = None
+    """Feature selection inside each fold, or just its `k`."""
+    encoders: ByColumn[Literal["onehot", "target", "count"] | Ordinal] = Field({})
     """By column, how levels become terms. The default, `onehot`, makes a term of each level."""
 
     @property
