@@ -1,12 +1,13 @@
 """Read tables from JSON and JSON Lines."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json
+from jiter import from_json
 
 from service import limits
 from service.errors import InvalidInput, TooLarge, quoted
@@ -16,15 +17,18 @@ from service.tables.table import Table, batch_rows, check_width
 from service.tables.text import decoding, read_lines
 
 _SHAPES = 'Send `data` as rows, [{"a": 1}, {"a": 2}], or as columns, {"a": [1, 2]}.'
+_REPEATED_KEY = re.compile(r'Detected duplicate key "(.*)" at line', re.DOTALL)
 
 
 def parse_json(text: str | bytes, where: str = "The JSON") -> Any:
-    """A bare NaN is let through, because Python clients write gaps that way."""
+    """The one JSON parser. Integers keep every digit, and a bare NaN, as Python writes a gap, is let through."""
     try:
-        return from_json(text, allow_inf_nan=True)
+        return from_json(text.encode() if isinstance(text, str) else text, catch_duplicate_keys=True)
     except ValueError as error:
         if "recursion limit" in str(error):
             raise InvalidInput(f"{where} nests deeper than the limit of {limits.JSON_DEPTH} levels.") from None
+        if repeated := _REPEATED_KEY.match(str(error)):
+            raise InvalidInput(f"{where} has the key {quoted(repeated[1])} twice in one object. Keep one.") from None
         raise InvalidInput(f"{where} is not valid: {error}.") from None
 
 
