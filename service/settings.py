@@ -34,6 +34,10 @@ class Settings(BaseSettings):
     webhook_secret: SecretStr | None = None
     max_upload_bytes: int = Field(16 * 2**30, gt=0)
     max_queued_jobs: int = Field(1000, gt=0)
+    heavy_requests: int = Field(4, gt=0)
+    max_queued_requests: int = Field(64, ge=0)
+    max_request_memory_bytes: int = Field(default_factory=half_of_memory, gt=0)
+    client_timeout_seconds: float = Field(30, gt=0)
     max_job_memory_bytes: int = Field(default_factory=half_of_memory, gt=0)
     model_cache_bytes: int = Field(512 * 2**20, gt=0)
     takeover_seconds: float = Field(15, gt=0)

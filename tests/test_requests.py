@@ -14,7 +14,7 @@ TABLE = {
 }
 
 REFUSED = [
-    ({"l1ratio": 1}, "Did you mean 'l1_ratios'"),
+    ({"l1ratio": 1}, "Did you mean 'penalty.l1_ratios'"),
     ({"alpha": 1}, "penalty.lambdas"),
     ({"penalty": {"alphas": [1]}}, "penalty.lambdas"),
     ({"normalize": True}, "standardize"),

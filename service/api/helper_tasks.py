@@ -1,24 +1,62 @@
-"""Work that needs the plotting or scikit-learn libraries, which only helper processes import."""
+"""What routes hand to a lane to describe a model. Each task returns the body of the reply.
 
-from service.model.points import Point
-from service.model.summary import Summary
-from service.reports import page, plots
+Plotting and scikit-learn are imported inside the tasks that need them, so only helper processes ever load them.
+"""
+
+from service.api import schemas
+from service.api.queries import ContourQuery, PathQuery, PointQuery
+from service.api.replies import to_json
+from service.exports.document import export_document
+from service.model import views
+from service.reports import geometry
 from service.store.cache import LoadedModel
 
 
+def coefficients(loaded: LoadedModel, query: PointQuery) -> bytes:
+    return to_json(views.coefficients(loaded.model, loaded.model.point(query.lambda_)))
+
+
+def path(loaded: LoadedModel, query: PathQuery) -> bytes:
+    return to_json(views.path(loaded.model, query.top))
+
+
+def validation_curve(loaded: LoadedModel) -> bytes:
+    return to_json(views.validation_curve(loaded.model))
+
+
+def contour(loaded: LoadedModel, query: ContourQuery) -> bytes:
+    point = loaded.model.point(query.lambda_)
+    return to_json(geometry.contour(loaded.model, loaded.details, point, query.x, query.y).model_dump())
+
+
+def exported_document(loaded: LoadedModel, query: PointQuery) -> bytes:
+    return to_json(export_document(loaded.model, loaded.model.point(query.lambda_)).model_dump())
+
+
+def exported_pipeline(loaded: LoadedModel, query: PointQuery) -> bytes:
+    from service.exports.pipeline import export_pipeline
+
+    return export_pipeline(loaded.model, loaded.model.point(query.lambda_))
+
+
+def report(loaded: LoadedModel, query: PointQuery) -> str:
+    from service.reports.page import report_page
+
+    return report_page(loaded.id, loaded.model, loaded.details, _summary(loaded), loaded.model.point(query.lambda_))
+
+
+def plot(loaded: LoadedModel, name: str, query: ContourQuery) -> bytes:
+    from service.reports.plots import plot_svg
+
+    point = loaded.model.point(query.lambda_)
+    return plot_svg(name, loaded.model, loaded.details, _summary(loaded), point, query.x, query.y)
+
+
 def warm_up() -> None:
+    from service.reports import page
+
     page.warm_up()
 
 
-def report(loaded: LoadedModel, summary: Summary, point: Point) -> str:
-    return page.report_page(loaded.id, loaded.model, loaded.details, summary, point)
-
-
-def plot(loaded: LoadedModel, summary: Summary, point: Point, name: str, x: str | None, y: str | None) -> bytes:
-    return plots.plot_svg(name, loaded.model, loaded.details, summary, point, x, y)
-
-
-def pipeline(loaded: LoadedModel, point: Point) -> bytes:
-    from service.exports.pipeline import export_pipeline  # Takes seconds to import, and is seldom asked for.
-
-    return export_pipeline(loaded.model, point)
+def _summary(loaded: LoadedModel) -> schemas.Model:
+    return schemas.Model.model_validate_json(loaded.document)

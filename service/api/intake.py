@@ -1,6 +1,8 @@
-"""Turn an upload into a staged dataset, or into a checked job. Runs in a thread or a helper process."""
+"""Turn an upload into a staged dataset, or into a checked job. Runs in a helper process."""
 
 import hashlib
+import pickle
+from dataclasses import dataclass
 from pathlib import Path
 
 import orjson
@@ -14,36 +16,56 @@ from service.store.records import Idempotency
 from service.tables.dataset import Dataset, write_dataset
 from service.tables.formats import is_gzip, unzip
 from service.tables.json_table import json_table, load_json, parse_json
-from service.tables.options import ReadOptions
+from service.tables.options import FileOptions, ReadOptions
 from service.tables.table import Table
 from service.tables.text import blocks, charset_of
 from service.training.preflight import preflight
+
+
+@dataclass
+class StagedJob:
+    """A well-formed request. It may be megabytes long, so it stays pickled until it has passed every check."""
+
+    pickled_request: bytes
+    webhook_url: str | None
+    dataset_id: str | None
+    staged: Dataset | None  # The table that it brought, with which it has passed every check.
+
+    def request(self) -> JobRequest:
+        return pickle.loads(self.pickled_request)
 
 
 def stage_dataset(upload: Upload, options: ReadOptions) -> Dataset:
     return _stage(upload, upload.table(options), options)
 
 
-def stage_job(upload: Upload, memory_limit: int) -> tuple[JobRequest, Dataset | None]:
-    """The request, with its table if it brought one, which has then passed every check."""
+def stage_job(upload: Upload, memory_limit: int) -> StagedJob:
     with explained():
         request = JobRequest.model_validate(_job_document(upload))
     has_file = upload.is_multipart and upload.file.exists()
     if has_file + (request.data is not None) + (request.dataset_id is not None) != 1:
         raise InvalidInput("Send exactly one table: `dataset_id`, `data`, or a multipart `file`.")
-    if request.dataset_id is not None:
-        return request, None
-    staged = _stage(upload, upload.table(request.read) if has_file else json_table(request.data), request.read)
-    request.data = None
-    preflight(staged, request, memory_limit)
-    return request, staged
+    staged = None
+    if request.dataset_id is None:
+        staged = _stage(upload, upload.table(request.read) if has_file else json_table(request.data), request.read)
+        request.data = None
+        preflight(staged, request, memory_limit)
+    return StagedJob(pickle.dumps(request), request.webhook_url, request.dataset_id, staged)
+
+
+def check_against_stored(dataset: Dataset, job: StagedJob, memory_limit: int) -> None:
+    request = job.request()
+    for option in FileOptions.model_fields:
+        if getattr(request.read, option) not in (None, getattr(dataset.profile.read, option)):
+            raise InvalidInput(f"`read.{option}` applies when a file is uploaded. Upload it again with that option.")
+    preflight(dataset, request, memory_limit)
 
 
 def _job_document(upload: Upload) -> object:
     if upload.is_multipart:
-        if not upload.config:
+        if not upload.config.exists():
             raise InvalidInput('The form has no part `config`. Send the job in it, such as {"target": "price"}.')
-        return parse_json(bytes(upload.config), "The part `config`")
+        return parse_json(upload.config.read_bytes(), "The part `config`")
     if upload.media_type in ("text/csv", "text/tab-separated-values"):
         raise UnsupportedFormat("A job is JSON. To send a file with it, use multipart parts `file` and `config`.")
     if is_gzip(upload.file):
@@ -54,17 +76,3 @@ def _job_document(upload: Upload) -> object:
 def _stage(upload: Upload, table: Table, options: ReadOptions) -> Dataset:
     path = upload.folder / f"{upload.folder.name}.parquet"
     return Dataset(write_dataset(table, options, path), path)
-
-
-def idempotency_of(key: str | None, staged: Dataset | None, request: JobRequest | None = None) -> Idempotency | None:
-    """Content is compared as it was understood, so spacing, key order and multipart boundaries do not count."""
-    if key is None:
-        return None
-    digest = hashlib.sha256(orjson.dumps(request and request.model_dump(), option=orjson.OPT_SORT_KEYS))
-    if staged:
-        read = staged.profile.read
-        digest.update(orjson.dumps([read.decimal, read.day_first, read.missing]))
-        digest.update(orjson.dumps([column.name for column in staged.profile.columns]))
-        for block in blocks(Path(staged.path)):
-            digest.update(block)
-    return Idempotency(key, digest.hexdigest())

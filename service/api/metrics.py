@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from typing import get_args
 
 import sqlalchemy as sa
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 
+from service.api.lanes import Lanes
 from service.errors import Unavailable
 from service.jobs.schema import Status
 from service.store import schema
@@ -19,7 +20,7 @@ _BUCKETS = (0.001, 0.005, 0.02, 0.1, 0.5, 2, 10, 60)
 
 
 class Metrics:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, lanes: Lanes) -> None:
         self._store = store
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
@@ -31,6 +32,9 @@ class Metrics:
             registry=self.registry,
         )
         self.request_seconds = cache(seconds.labels)
+        in_lane = Gauge("shrinkage_lane_requests", "Requests running or waiting.", ["lane"], registry=self.registry)
+        for lane in lanes.all:
+            in_lane.labels(lane.name).set_function(partial(getattr, lane, "requests"))
         self.registry.register(self)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:

@@ -11,23 +11,29 @@ import orjson
 from pydantic import ValidationError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from service.api.headers import headers_of, prefers_csv
 from service.api.prediction_output import document, start_prediction
 from service.api.queries import PredictQuery
 from service.api.replies import to_json
-from service.api.uploads import SMALL_BYTES
+from service.api.runtime import Runtime
+from service.api.uploads import SHORT_LINE_BYTES, SMALL_BYTES
 from service.errors import Problem
-from service.store.cache import LoadedModel, ModelCache
+from service.store.cache import LoadedModel
 from service.tables.json_table import table_in_document
 
 ROUTE = "/models/{model_id}/predict"
 _JSON_TYPES = (b"application/json", b"application/json; charset=utf-8", b"application/json;charset=utf-8")
 _QUICK_OPTIONS = {"lambda", "interval", "explain"}
+# Past these, the work would hold up the event loop for more than a few milliseconds.
+_MOST_MODEL_ENTRIES = 10_000
+_MOST_OBJECTS_OR_COLUMNS = 2_000
+_MOST_CELLS_IN_OBJECTS = 50_000
 
 
 class QuickPredict:
-    def __init__(self, app: ASGIApp, cache: ModelCache, max_upload_bytes: int) -> None:
-        self._app, self._cache = app, cache
-        self._max_bytes = min(SMALL_BYTES, max_upload_bytes)
+    def __init__(self, app: ASGIApp, runtime: Runtime) -> None:
+        self._app, self._cache, self._light = app, runtime.cache, runtime.lanes.light
+        self._max_bytes = min(SMALL_BYTES, runtime.settings.max_upload_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         query = _parse_query(scope["query_string"]) if _is_candidate(scope, self._max_bytes) else None
@@ -37,31 +43,57 @@ class QuickPredict:
         messages = [await receive()]
         while messages[-1].get("more_body"):
             messages.append(await receive())
-        try:
-            table = table_in_document(orjson.loads(b"".join([message.get("body", b"") for message in messages])))
-            prediction = start_prediction(loaded, table, query)
-            [(_, outputs)] = prediction.batches()
-        except (Problem, orjson.JSONDecodeError):
+        content = b"".join([message.get("body", b"") for message in messages])
+        if loaded.entries <= _MOST_MODEL_ENTRIES:
+            body = _answer(loaded, query, content)
+        else:
+            body = await self._light.run(receive, _answer, loaded, query, content)
+        if body is None:
 
             async def replay() -> Message:
                 return messages.pop(0) if messages else await receive()
 
             return await self._app(scope, replay, send)
-        body = to_json(document(loaded.id, prediction, outputs))
         scope["quick_route"] = ROUTE
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         return await send({"type": "http.response.body", "body": body})
 
 
+def _answer(loaded: LoadedModel, query: PredictQuery, content: bytes) -> bytes | None:
+    """The reply, or None for a request that the ordinary route should have."""
+    try:
+        parsed = orjson.loads(content)
+        if len(content) > SHORT_LINE_BYTES and _is_sprawling(parsed):
+            return None
+        prediction = start_prediction(loaded, table_in_document(parsed), query)
+        [(_, outputs)] = prediction.batches()
+    except (Problem, orjson.JSONDecodeError):
+        return None
+    return to_json(document(loaded.id, prediction, outputs))
+
+
+def _is_sprawling(parsed: object) -> bool:
+    """Whether a table takes far longer than its bytes suggest: columns and rows as objects cost the most."""
+    data = parsed.get("data", parsed) if isinstance(parsed, dict) else parsed
+    if not isinstance(data, list | dict):
+        return False
+    if len(data) > _MOST_OBJECTS_OR_COLUMNS:
+        return True
+    rows = [row for row in data if isinstance(row, dict)]
+    columns = len(set().union(*rows))
+    return columns > _MOST_OBJECTS_OR_COLUMNS or columns * len(rows) > _MOST_CELLS_IN_OBJECTS
+
+
 def _is_candidate(scope: Scope, max_bytes: int) -> bool:
     if scope["method"] != "POST" or not scope["path"].endswith("/predict") or not scope["path"].startswith("/models/"):
         return False
-    headers = dict(scope["headers"])
+    headers = headers_of(scope)
     return (
         headers.get(b"content-type", b"").lower() in _JSON_TYPES
         and int(headers.get(b"content-length", max_bytes + 1)) <= max_bytes
-        and b"csv" not in headers.get(b"accept", b"")
+        and b"content-encoding" not in headers
+        and not prefers_csv(headers.get(b"accept", b""))
     )
 
 

@@ -1,22 +1,29 @@
 """What a serving process holds, and how it starts and stops."""
 
 import asyncio
+import shutil
+import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
 from typing import Annotated
 
+import anyio.to_thread
 from fastapi import Depends, Request
+from starlette.concurrency import run_in_threadpool
 
+from service.api import helper_tasks
+from service.api.lanes import WARM_HELPERS, Lanes
 from service.api.metrics import Metrics
 from service.jobs.queue import JobQueue
 from service.jobs.worker import Worker
 from service.periodic import Periodic
-from service.processes import ChildPool
 from service.store.cache import ModelCache
 
-_HELPERS, _WARM_HELPERS = 8, 2
+# Enough that requests stuck on a frozen database or storage never keep another from a thread.
+_WAITING_THREADS = 1_000
 _CACHE_REFRESH_SECONDS = 0.4
 
 
@@ -24,9 +31,8 @@ class Runtime:
     def __init__(self, queue: JobQueue) -> None:
         self.queue, self.store, self.settings = queue, queue.store, queue.store.settings
         self.cache = ModelCache(self.store)
-        self.metrics = Metrics(self.store)
-        # Large tables, reports and exports would hold this process's GIL, and so stall predictions.
-        self.helpers = ChildPool(self.store.scratch.path, _HELPERS, _WARM_HELPERS)
+        self.lanes = Lanes(self.settings, self.store.scratch.path)
+        self.metrics = Metrics(self.store, self.lanes)
         self.worker = Worker(queue) if self.settings.workers else None
         self.is_closing = False
         self._waiting: dict[str, set[asyncio.Event]] = defaultdict(set)
@@ -38,6 +44,7 @@ class Runtime:
     def start(self) -> None:
         """Call on the event loop. Returns at once."""
         loop = asyncio.get_running_loop()
+        anyio.to_thread.current_default_thread_limiter().total_tokens = _WAITING_THREADS
         self.queue.signals.listeners.append(
             lambda job_id: loop.is_closed() or loop.call_soon_threadsafe(self._wake, job_id)
         )
@@ -48,7 +55,15 @@ class Runtime:
     def _warm_up(self) -> None:
         if self.worker:
             self.worker.start()
-        self.helpers.warm_up(_WARM_HELPERS, "service.api.helper_tasks:warm_up")
+        self.lanes.heavy.helpers.warm_up(WARM_HELPERS, helper_tasks.warm_up)
+
+    @asynccontextmanager
+    async def scratch_folder(self) -> AsyncIterator[Path]:
+        folder = Path(tempfile.mkdtemp(dir=self.store.scratch.path))
+        try:
+            yield folder
+        finally:
+            await run_in_threadpool(shutil.rmtree, folder, ignore_errors=True)
 
     def _wake(self, job_id: str) -> None:
         for event in self._waiting.get(job_id, ()):

@@ -9,12 +9,16 @@ import uvicorn
 
 from service.api.access import Access
 from service.api.app import create_app
+from service.api.connections import Connection, allow_many_connections
 from service.api.gate import Gate
 from service.api.quick_predict import QuickPredict
 from service.api.runtime import Runtime
 from service.jobs.queue import open_queue
 from service.logs import log
 from service.settings import Settings
+
+_TICK_SECONDS = 0.1  # Of uvicorn's main loop.
+_TICKS_PER_CHECK = 5
 
 
 class _Server(uvicorn.Server):
@@ -29,6 +33,15 @@ class _Server(uvicorn.Server):
         log.info("serving", docs=f"http://{f'[{host}]' if ':' in host else host}:{port}/docs")
         await super().main_loop()
 
+    async def on_tick(self, counter: int) -> bool:
+        """Time is counted in ticks, so that a pause of the server's own is not held against its clients."""
+        if counter % _TICKS_PER_CHECK == 0:
+            timeout = self._runtime.settings.client_timeout_seconds
+            for connection in list(self.server_state.connections):
+                if isinstance(connection, Connection):
+                    connection.check_progress(_TICKS_PER_CHECK * _TICK_SECONDS, timeout)
+        return await super().on_tick(counter)
+
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self._runtime.is_closing = True  # Callers who are waiting for a job get their answer now.
         self.force_exit, self.should_exit = self.should_exit, True
@@ -39,14 +52,16 @@ class _Server(uvicorn.Server):
 
 
 def serve(settings: Settings) -> None:
+    allow_many_connections()
     runtime = Runtime(open_queue(settings))
     app = create_app()
     app.state.runtime = runtime
-    quick = QuickPredict(app, runtime.cache, settings.max_upload_bytes)
+    quick = QuickPredict(app, runtime)
     config = uvicorn.Config(
-        Gate(quick, Access(runtime.store), runtime.metrics, logs_everything=settings.log_level == "debug"),
+        Gate(quick, Access(runtime.store), runtime.metrics, logs_everything=settings.log_level == "debug", root_path=settings.root_path),
         host=settings.host,
         port=settings.port,
+        http=Connection,
         lifespan="off",
         ws="none",
         log_config=None,

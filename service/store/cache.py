@@ -1,45 +1,74 @@
-"""Loaded models, in bounded memory. Reading one needs neither the database nor storage."""
+"""Loaded models, in bounded memory. Using one needs neither the database nor storage, in any process."""
 
+import pickle
+import secrets
 import threading
-from functools import cached_property, lru_cache
+import weakref
+from concurrent.futures import Future
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
+from service.errors import NotFound
 from service.model.details import Details
+from service.model.model import Model
+from service.model.plain import model_from_plain, to_plain
 from service.model.predictor import Predictor
 from service.store import models, records, schema
-from service.store.files import Files
+from service.store.files import DamagedFile, Files
 from service.store.models import ModelFiles
 from service.store.store import Store
 
 
 class LoadedModel:
-    def __init__(self, stored: ModelFiles, files: Files) -> None:
-        self.stored, self._files = stored, files
-        self.id = stored.id
-        self.model = model = stored.model(files)
+    def __init__(
+        self, stored: ModelFiles, files: Files, scratch: Path, document: str, model: Model, details: Details | None
+    ) -> None:
+        self.id, self.document, self.model = stored.id, document, model
+        self._stored, self._files, self._details = stored, files, details
         self.predictor = lru_cache(maxsize=8)(lambda choice: Predictor(model, model.point(choice)))
-        levels = sum(len(lookup.levels) for lookup in model.lookups.values())
+        terms, levels = len(model.terms.column), sum(len(lookup.levels) for lookup in model.lookups.values())
+        self.entries = terms + levels  # What the time to prepare a predictor grows with.
         # Roughly, with room for the details and for what is derived on use.
-        self.bytes = 3 * model.path.coefs.nbytes + 2000 * len(model.terms.column) + 500 * levels + 2**20
+        self.bytes = 3 * model.path.coefs.nbytes + 2000 * terms + 300 * levels + 2**20
+        self._copy = scratch / f"{self.id}.{secrets.token_hex(4)}.pickle"
+        self._has_copy, self._copying = False, threading.Lock()
 
-    @cached_property
+    @property
     def details(self) -> Details:
-        return self.stored.details(self._files)
+        if self._details is None:  # Their file was damaged, and may have been restored since.
+            self._details = self._stored.details(self._files)
+        return self._details
 
     @property
     def has_details(self) -> bool:
-        return "details" in vars(self)
+        return self._details is not None
 
-    def __reduce__(self) -> tuple[type, tuple[ModelFiles, Files]]:
-        """A helper process loads the model from storage, which spares this one the work of pickling it."""
-        return LoadedModel, (self.stored, self._files)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A helper process reads the model from a local copy, which lasts as long as this object."""
+        with self._copying:
+            if not self._has_copy:
+                weakref.finalize(self, self._copy.unlink, missing_ok=True)
+                with self._copy.open("wb") as file:
+                    pickle.dump((self._stored, self._files, self.document, to_plain(self.model), self._details), file)
+                self._has_copy = True
+        return _from_copy, (self._copy,)
+
+
+@lru_cache(maxsize=1)
+def _from_copy(copy: Path) -> LoadedModel:
+    with copy.open("rb") as file:
+        stored, files, document, plain, details = pickle.load(file)
+    return LoadedModel(stored, files, copy.parent, document, model_from_plain(plain), details)
 
 
 class ModelCache:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._loaded: dict[str, LoadedModel] = {}  # By id, least recently used first.
+        self._loading: dict[str, Future[LoadedModel]] = {}  # By id.
         self._ids: dict[str, str] = {}  # By alias.
         self._lock = threading.Lock()
         self._changes = 0
@@ -52,26 +81,70 @@ class ModelCache:
             return loaded
 
     def get(self, name: str) -> LoadedModel:
-        if loaded := self.peek(name):
-            return loaded
-        changes = self._changes
-        row = models.fetch(self._store, name)
-        stored = ModelFiles(row.id, row.model_checksum, row.details_checksum)
-        loaded = self.peek(row.id) or LoadedModel(stored, self._store.files)
-        with self._lock:
-            if changes == self._changes:  # Otherwise what was just read may already be out of date.
-                self._loaded[loaded.id] = loaded
-                if name != loaded.id:
+        """Blocks while the model loads. Requests that come meanwhile share that load."""
+        while not (loaded := self.peek(name)):
+            changes = self._changes
+            row = models.fetch(self._store, name)
+            try:
+                loaded = self._shared_load(row)
+            except NotFound:
+                continue  # It was deleted just now, so an alias has moved on to another.
+            with self._lock:
+                if name != loaded.id and changes == self._changes:  # Otherwise the alias may have moved meanwhile.
                     self._ids[name] = loaded.id
-                excess = sum(each.bytes for each in self._loaded.values()) - self._store.settings.model_cache_bytes
-                while excess > 0 and len(self._loaded) > 1:
-                    excess -= self._loaded.pop(next(iter(self._loaded))).bytes
+            break
         return loaded
+
+    def _shared_load(self, row: sa.Row) -> LoadedModel:
+        own: Future[LoadedModel] = Future()
+        with self._lock:
+            if loaded := self._loaded.get(row.id):
+                return loaded
+            load = self._loading.setdefault(row.id, own)
+        if load is own:
+            try:
+                loaded = self._load(row)
+            except Exception as error:
+                self._end_load(row.id, own, None)
+                own.set_exception(error)
+            else:
+                self._end_load(row.id, own, loaded)
+                own.set_result(loaded)
+        return load.result()
+
+    def _load(self, row: sa.Row) -> LoadedModel:
+        stored, files = ModelFiles(row.id, row.model_checksum, row.details_checksum), self._store.files
+        model = details = None
+        try:
+            model = stored.model(files)
+            details = stored.details(files)
+        except DamagedFile:
+            self._store.fetch(schema.models, row.id)  # A deleted model's files are not damaged: this raises NotFound.
+            if model is None:
+                raise
+        loaded = LoadedModel(stored, files, self._store.scratch.path, row.document, model, details)
+        # Index its levels here, once, and not in each of the requests that wait.
+        loaded.predictor(None).for_columns(tuple(column.name for column in model.columns))
+        return loaded
+
+    def _end_load(self, model_id: str, load: Future[LoadedModel], loaded: LoadedModel | None) -> None:
+        evicted = []  # Freed after the lock is released, since `peek` takes it on the event loop.
+        with self._lock:
+            if self._loading.get(model_id) is not load:
+                return  # It was forgotten while it loaded.
+            del self._loading[model_id]
+            if loaded:
+                self._loaded[model_id] = loaded
+            excess = sum(each.bytes for each in self._loaded.values()) - self._store.settings.model_cache_bytes
+            while excess > 0 and len(self._loaded) > 1:
+                evicted.append(self._loaded.pop(next(iter(self._loaded))))
+                excess -= evicted[-1].bytes
 
     def forget(self, name: str) -> None:
         with self._lock:
             self._changes += 1
             self._loaded.pop(name, None)
+            self._loading.pop(name, None)
             self._ids.pop(name, None)
 
     def refresh(self) -> None:

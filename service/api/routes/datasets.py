@@ -1,19 +1,22 @@
 """/datasets"""
 
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated
 
 import orjson
 import sqlalchemy as sa
 from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from service.api import bodies, schemas, uploads
-from service.api.intake import idempotency_of
+from service.api import bodies, intake, schemas, uploads
 from service.api.queries import PageQuery, RowsQuery
-from service.api.replies import json_reply, page_reply
+from service.api.replies import json_reply, page_reply, to_json
 from service.api.routes.parameters import IdempotencyKey
 from service.api.runtime import Service
+from service.api.stored_tables import work_on_dataset
+from service.jobs import idempotency
 from service.store import datasets, schema
+from service.tables.dataset import Dataset
 from service.tables.options import ReadOptions
 from service.tables.preview import first_rows
 
@@ -21,8 +24,10 @@ router = APIRouter(prefix="/datasets", tags=["datasets"])
 DatasetId = Annotated[str, Path(description="The id that POST /datasets or a job gave.")]
 
 
-def _document(row: sa.Row) -> dict[str, Any]:
-    return {"id": row.id, "created_at": row.created_at} | orjson.loads(row.profile)
+def _document(row: sa.Row) -> orjson.Fragment:
+    """The row's fields, then the profile's. A wide table's profile is megabytes long, so it is not parsed."""
+    own = to_json({"id": row.id, "created_at": row.created_at}).decode()
+    return orjson.Fragment(f"{own.removesuffix('}')},{row.profile.removeprefix('{')}")
 
 
 @router.post("", status_code=201, response_model=schemas.Dataset, openapi_extra=bodies.LABELLED_TABLE)
@@ -31,8 +36,8 @@ async def create_dataset(
 ) -> Response:
     """Store a table for any number of jobs, and see how it was read."""
     async with uploads.receive(request, service) as upload:
-        staged = await uploads.work_on(service, upload, "service.api.intake:stage_dataset", options)
-        row = await run_in_threadpool(lambda: datasets.add(service.store, staged, idempotency_of(key, staged)))
+        staged = await upload.lane(service.lanes).run(request.receive, intake.stage_dataset, upload, options)
+        row = await run_in_threadpool(lambda: datasets.add(service.store, staged, idempotency.of_dataset(key, staged)))
     return json_reply(_document(row), 201, {"location": f"/datasets/{row.id}"})
 
 
@@ -50,10 +55,16 @@ def get_dataset(dataset_id: DatasetId, service: Service) -> Response:
 
 
 @router.get("/{dataset_id}/rows", response_model=schemas.DatasetRows)
-def get_rows(dataset_id: DatasetId, service: Service, query: Annotated[RowsQuery, Query()]) -> Response:
+async def get_rows(
+    request: Request, dataset_id: DatasetId, service: Service, query: Annotated[RowsQuery, Query()]
+) -> Response:
     """The first rows, to check that the table was read as you meant."""
-    with datasets.opened(service.store, dataset_id) as dataset:
-        return json_reply({"data": first_rows(dataset, query.limit)})
+    rows = await work_on_dataset(request.receive, service, dataset_id, partial(_rows_as_json, limit=query.limit))
+    return json_reply({"data": orjson.Fragment(rows)})
+
+
+def _rows_as_json(dataset: Dataset, limit: int) -> bytes:
+    return to_json(first_rows(dataset, limit))
 
 
 @router.delete("/{dataset_id}", status_code=204)

@@ -5,19 +5,19 @@ import time
 from contextlib import suppress
 from typing import Annotated
 
+import orjson
 import sqlalchemy as sa
 from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from service.api import bodies, schemas, uploads
-from service.api.intake import idempotency_of
+from service.api.admission import admit
 from service.api.queries import JobsQuery, WaitQuery
 from service.api.replies import json_reply, page_reply
 from service.api.routes.parameters import IdempotencyKey
 from service.api.runtime import Runtime, Service
 from service.errors import Unavailable
-from service.jobs.admission import admit
-from service.jobs.schema import UNFINISHED, Job, JobRequest
+from service.jobs.schema import UNFINISHED, Job
 from service.store import schema
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
@@ -38,9 +38,7 @@ _POLL_SECONDS = 0.25
 async def create_job(request: Request, service: Service, query: Wait, key: IdempotencyKey = None) -> Response:
     """Train a model in the background. Whatever can be known to be wrong is refused now."""
     async with uploads.receive(request, service, takes_config=True) as upload:
-        memory = service.settings.max_job_memory_bytes
-        asked, staged = await uploads.work_on(service, upload, "service.api.intake:stage_job", memory)
-        job = await run_in_threadpool(lambda: admit(service.queue, asked, staged, idempotency_of(key, staged, asked)))
+        job = await admit(request.receive, service, upload, key)
     job = await _wait(service, job, query.wait)
     status = 200 if query.wait and job.status not in UNFINISHED else 202
     return json_reply(Job.of(job).model_dump(), status, {"location": f"/jobs/{job.id}"})
@@ -83,6 +81,6 @@ async def _wait(service: Runtime, job: sa.Row, seconds: float) -> sa.Row:
             with suppress(Unavailable):  # The job is safe, and the caller must learn its id.
                 job = await run_in_threadpool(service.store.fetch, schema.jobs, job.id)
             pause = _POLL_SECONDS
-    if job.status == "succeeded" and (alias := JobRequest.of(job).name):
+    if job.status == "succeeded" and (alias := orjson.loads(job.request).get("name")):
         service.cache.forget(alias)  # Whoever has seen the job succeed must find its model under the name.
     return job

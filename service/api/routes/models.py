@@ -1,21 +1,26 @@
 """/models: what a model is."""
 
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import orjson
 import sqlalchemy as sa
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 
-from service.api import schemas
+from service.api import helper_tasks, schemas
 from service.api.queries import ExportQuery, PageQuery, PathQuery, PointQuery
-from service.api.replies import json_reply, page_reply
+from service.api.replies import file_reply, json_reply, page_reply
 from service.api.routes.parameters import Loaded, ModelName
-from service.api.runtime import Service
-from service.exports.document import ExportedModel, export_document
-from service.model import views
+from service.api.runtime import Runtime, Service
+from service.exports.document import ExportedModel
 from service.store import models, schema
 
 router = APIRouter(prefix="/models", tags=["models"])
+
+# A reply takes a few milliseconds to build with this many objects, or with this many numbers in arrays.
+_FEW_OBJECTS, _FEW_NUMBERS = 2_000, 50_000
 
 
 def _document(row: sa.Row) -> orjson.Fragment:
@@ -42,21 +47,28 @@ def delete_model(model_id: ModelName, service: Service) -> None:
 
 
 @router.get("/{model_id}/coefficients", response_model=schemas.Coefficients)
-def get_coefficients(loaded: Loaded, query: Annotated[PointQuery, Query()]) -> Response:
+async def get_coefficients(
+    request: Request, service: Service, loaded: Loaded, query: Annotated[PointQuery, Query()]
+) -> Response:
     """Every term's coefficient at one lambda."""
-    return json_reply(views.coefficients(loaded.model, loaded.model.point(query.lambda_)))
+    task = partial(helper_tasks.coefficients, loaded, query)
+    return await view_reply(request, service, task, objects=len(loaded.model.terms.column))
 
 
 @router.get("/{model_id}/path", response_model=schemas.CoefficientPath)
-def get_path(loaded: Loaded, query: Annotated[PathQuery, Query()]) -> Response:
+async def get_path(
+    request: Request, service: Service, loaded: Loaded, query: Annotated[PathQuery, Query()]
+) -> Response:
     """How the coefficients shrink as lambda grows."""
-    return json_reply(views.path(loaded.model, query.top))
+    task, model = partial(helper_tasks.path, loaded, query), loaded.model
+    return await view_reply(request, service, task, objects=len(model.terms.column), numbers=2 * model.path.coefs.size)
 
 
 @router.get("/{model_id}/cv", response_model=schemas.ValidationCurve)
-def get_validation_curve(loaded: Loaded) -> Response:
+async def get_validation_curve(request: Request, service: Service, loaded: Loaded) -> Response:
     """The validated score of every penalty that was tried."""
-    return json_reply(views.validation_curve(loaded.model))
+    task, curve = partial(helper_tasks.validation_curve, loaded), loaded.model.curve
+    return await view_reply(request, service, task, objects=len(curve.mean) if curve else 0)
 
 
 @router.get(
@@ -64,11 +76,28 @@ def get_validation_curve(loaded: Loaded) -> Response:
     response_model=ExportedModel,
     responses={200: {"content": {"application/octet-stream": {}}}},
 )
-def export_model(loaded: Loaded, service: Service, query: Annotated[ExportQuery, Query()]) -> Response:
+async def export_model(
+    request: Request, service: Service, loaded: Loaded, query: Annotated[ExportQuery, Query()]
+) -> Response:
     """The model at one lambda, in a form that predicts without this service."""
-    point = loaded.model.point(query.lambda_)
     if query.format == "json":
-        return json_reply(export_document(loaded.model, point).model_dump())
-    pipeline = service.helpers.call("service.api.helper_tasks:pipeline", loaded, point)
+        task = partial(helper_tasks.exported_document, loaded, query)
+        return await view_reply(request, service, task, objects=loaded.entries)
+    pipeline = await service.lanes.heavy.run(request.receive, helper_tasks.exported_pipeline, loaded, query)
     headers = {"content-disposition": f'attachment; filename="{loaded.id}.joblib"'}
     return Response(pipeline, media_type="application/octet-stream", headers=headers)
+
+
+async def view_reply(
+    request: Request, service: Runtime, task: Callable[[], bytes], *, objects: int, numbers: int = 0
+) -> Response:
+    """The JSON that the task makes, which is heavy work if it goes through many objects or numbers."""
+    if objects <= _FEW_OBJECTS and numbers <= _FEW_NUMBERS:
+        return Response(await service.lanes.light.run(request.receive, task), media_type="application/json")
+    async with service.scratch_folder() as folder:
+        await service.lanes.heavy.run(request.receive, _write, task, folder / "reply")
+        return file_reply(folder / "reply", "application/json")
+
+
+def _write(task: Callable[[], bytes], path: Path) -> None:
+    path.write_bytes(task())

@@ -16,13 +16,7 @@ IdempotencyKey = Annotated[
         description="Makes a retry safe: the same key and content give the same resource.",
     ),
 ]
-ModelName = Annotated[
-    str,
-    Path(
-        description="A model's id or an alias. The example job makes the alias `example`.",
-        openapi_examples={"example": {"value": "example"}},
-    ),
-]
+ModelName = Annotated[str, Path(description="A model's id or an alias.")]
 
 
 async def _loaded(model_id: ModelName, service: Service) -> LoadedModel:

@@ -1,0 +1,47 @@
+"""The steps between a job's upload and its place in the queue."""
+
+from functools import partial
+
+import sqlalchemy as sa
+from starlette.concurrency import run_in_threadpool
+from starlette.types import Receive
+
+from service.api import intake
+from service.api.runtime import Runtime
+from service.api.stored_tables import work_on_dataset
+from service.api.uploads import Upload
+from service.jobs import idempotency
+from service.jobs.queue import JobQueue
+from service.jobs.webhooks import check_url
+from service.store import records, schema
+from service.store.store import Store
+
+
+async def admit(receive: Receive, runtime: Runtime, upload: Upload, key: str | None) -> sa.Row:
+    store, memory_limit = runtime.store, runtime.settings.max_job_memory_bytes
+    lane = upload.lane(runtime.lanes)
+    job = await lane.run(receive, intake.stage_job, upload, memory_limit)
+    # A retry gets its job even if the checks would fail today, as when the dataset has been deleted.
+    if key and (earlier := await run_in_threadpool(_replayed, store, key, job)):
+        return earlier
+    if job.webhook_url is not None:
+        check_url(job.webhook_url, runtime.settings.webhook_hosts)
+    if job.dataset_id is not None:
+        check = partial(intake.check_against_stored, job=job, memory_limit=memory_limit)
+        await work_on_dataset(receive, runtime, job.dataset_id, check, is_heavy=lane is runtime.lanes.heavy)
+    return await run_in_threadpool(_submit, runtime.queue, key, job)
+
+
+def _replayed(store: Store, key: str, job: intake.StagedJob) -> sa.Row | None:
+    with store.transaction() as connection:
+        if not connection.scalar(sa.select(schema.jobs.c.id).where(schema.jobs.c.idempotency_key == key)):
+            return None
+    sameness = idempotency.of_job(store, key, job.staged, job.request())
+    with store.transaction() as connection:
+        return records.replayed(connection, schema.jobs, sameness)
+
+
+def _submit(queue: JobQueue, key: str | None, job: intake.StagedJob) -> sa.Row:
+    request = job.request()
+    sameness = idempotency.of_job(queue.store, key, job.staged, request)
+    return queue.store.once(schema.jobs, sameness, lambda: queue.submit(request, job.staged, sameness))
