@@ -125,7 +125,7 @@ class Dataset:
             self.path,
             filesystem=self.filesystem,
             read_dictionary=texts,
-            pre_buffer=False,
+            pre_buffer=self.filesystem is not None,  # Remote reads of neighbouring columns become one request.
             page_checksum_verification=True,
         ) as file:
             groups: list[int] = []

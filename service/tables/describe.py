@@ -15,7 +15,7 @@ from service.tables.reading import MEND_CELL, SETTLE_DAY_FIRST, SETTLE_DECIMAL, 
 from service.tables.survey import ColumnSurvey
 from service.tables.tally import Example, Tally
 
-_KEEP_AS_TEXT = "To use its values as levels, set its entry in `types` to 'categorical'."
+KEEP_AS_TEXT = "To use its values as levels, set its entry in `types` to 'categorical'."
 _YEAR_FIRST = (
     "may start with a two-digit year: the column's first field hardly changes, while its last ranges as days do. "
     "Write four-digit years. If the year does come last, set the read option `day_first`."
@@ -160,7 +160,7 @@ def _set_range(column: Column, tally: Tally, side: bool) -> None:
 
 
 def _stray(cell: Example | None, wanted: str) -> _Fault | None:
-    return _Fault(cell, f"is not {wanted}. {MEND_CELL} {_KEEP_AS_TEXT}") if cell else None
+    return _Fault(cell, f"is not {wanted}. {MEND_CELL} {KEEP_AS_TEXT}") if cell else None
 
 
 def _unit_fault(survey: ColumnSurvey) -> _Fault | None:
@@ -171,7 +171,7 @@ def _unit_fault(survey: ColumnSurvey) -> _Fault | None:
     if len(cells) < 2:
         return None
     first, second = sorted(cells)[:2]
-    return _Fault(second, f"is not in the unit of {quoted(first.text)} in row {first.row}. Convert it. {_KEEP_AS_TEXT}")
+    return _Fault(second, f"is not in the unit of {quoted(first.text)} in row {first.row}. Convert it. {KEEP_AS_TEXT}")
 
 
 def _convention_fault(tally: Tally, use_second: bool | None, advice: str) -> _Fault | None:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from service.schema import Schema
+from service.advice import Request
 
 Format = Literal["csv", "json", "jsonl", "parquet", "xlsx"]
 Decimal = Literal[".", ","]
@@ -13,7 +13,7 @@ Token = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) i
 _DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
 
 
-class FileOptions(Schema):
+class FileOptions(Request):
     """How a file becomes rows of cells."""
 
     format: Format | None = None
@@ -40,14 +40,14 @@ class FileOptions(Schema):
         return delimiter
 
 
-class CellOptions(Schema):
+class CellOptions(Request):
     """How cells become numbers, dates and levels."""
 
     decimal: Decimal | None = None
     """The decimal mark. It settles whether `1,234` is about one or about a thousand."""
     day_first: bool | None = None
     """Whether `01/02/2024` is in February (true) or January (false)."""
-    missing: list[Token] = Field([], max_length=100)
+    missing: list[Token] = Field([], max_length=100, fail_fast=True)
     """More cell values that mean missing, such as `-200`, in every column."""
 
 

@@ -64,6 +64,7 @@ class LoadedRows:
             self._spill = tempfile.TemporaryFile()  # noqa: SIM115
         self._spilled = 0
         self.labels: Floats | None = None  # Values of the group, time or fold column, in sorting order.
+        self._dropped: list[Ints] = []  # For each row left out, how many loaded rows come before it.
         self._load(dataset)
 
     def close(self) -> None:
@@ -77,6 +78,10 @@ class LoadedRows:
             for _ in range(self._spilled):
                 yield pickle.load(self._spill)
 
+    def table_rows(self, rows: Ints) -> Ints:
+        """The numbers that these loaded rows have in the table."""
+        return rows + np.searchsorted(np.concatenate(self._dropped), rows, side="right")
+
     def _load(self, dataset: Dataset) -> None:
         plan = self._plan
         roles = [column for column in (plan.target, plan.weight, plan.splitter) if column]
@@ -87,6 +92,8 @@ class LoadedRows:
             block, kept = self._read_block(cells, first_row)
             if plan.splitter:
                 labels.append(_read_labels(cells, plan.splitter, label_vocabulary, kept, first_row))
+            dropped = np.flatnonzero(~kept)
+            self._dropped.append(self.count + dropped - np.arange(len(dropped)))
             first_row += len(kept)
             self.count += block.numbers.shape[1]
             if self._spill:
