@@ -1,72 +1,100 @@
 """Swagger and the pages, in real Chromium with no network."""
 
-import json
-import os
-import shutil
-
+import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from service.api.bodies import EXAMPLE_COPY, EXAMPLE_MODEL
 from service.reports import PLOT_NAMES
-from tests.harness import HOUSES
-
-CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
-pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="Chromium is not installed")
+from tests.browser import Operation, new_page
+from tests.harness import HOUSES, ok
 
 HOSTILE = {"area": "<script>alert(1)</script>", "age": "$a_b$", "rooms": "x'); --", "distance": "=1+1 거리"}
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def page(service):
-    """Fails the test if a page asks any other host for anything, or runs into an error or a dialog."""
-    incidents = []
-
-    def only_the_service(route):
-        if route.request.url.startswith(service.url):
-            route.continue_()
-        else:
-            incidents.append(route.request.url)
-            route.abort()
-
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
-        page = browser.new_page(base_url=service.url)
-        page.route("**/*", only_the_service)
-        page.on("pageerror", lambda error: incidents.append(error))
-        page.on("dialog", lambda dialog: (incidents.append(dialog.message), dialog.dismiss()))
+    with new_page(service.url) as page:
         yield page
-        browser.close()
-    assert incidents == []
 
 
-def execute(page, operation, file=None):
-    block = page.locator(f"[id$='-{operation}'].opblock")
-    block.locator(".opblock-summary-control").click()
-    if file:
-        block.locator(".body-param-content-type select").select_option("multipart/form-data")
-        block.locator("input[type=file]").set_input_files(file)
-    with page.expect_response(lambda response: response.request.method == "POST") as caught:
-        block.get_by_role("button", name="Execute").click()
-    expect(block.locator(".live-responses-table .response .response-col_status")).to_have_text(str(caught.value.status))
-    return json.loads(block.locator(".live-responses-table .highlight-code code").inner_text())
+def prefilled_requests(api):
+    """Operations whose every required parameter has an example."""
+    return [
+        operation["operationId"]
+        for methods in api.read("/openapi.json")["paths"].values()
+        for operation in methods.values()
+        if all("example" in field for field in operation.get("parameters", []) if field.get("required"))
+    ]
 
 
-def test_swaggers_own_examples_train_and_predict(page):
+@pytest.mark.parametrize("direction", [1, -1], ids=["downward", "upward"])
+def test_every_prefilled_request_works_and_leaves_the_users_models_alone(page, api, direction):
+    own = api.train(HOUSES, target="price", penalty={"type": "ridge"})
+    aliases = {name: ok(api.put(f"/aliases/{name}", json={"model_id": own["id"]})) for name in ("example", "live")}
+    for name in (EXAMPLE_MODEL, EXAMPLE_COPY):
+        api.delete(f"/aliases/{name}")
+    names = prefilled_requests(api)
+    assert {"create_job", "predict", "get_plot", "get_contour", "put_alias", "get_alias"} < set(names)
+
     page.goto("/")
     page.locator("a[href$='docs']").first.click()
-    job = execute(page, "create_job")
-    assert job["status"] == "succeeded"
-    reply = execute(page, "predict")
-    assert (reply["model_id"], len(reply["predictions"])) == (job["model_id"], 2)
+    statuses = {}
+    for name in names[::direction]:
+        operation = Operation(page, name)
+        statuses[name] = operation.execute()
+        examples = operation.block.locator(".opblock-section-request-body .examples-select select")
+        for index in range(1, examples.locator("option").count()):
+            examples.select_option(index=index)
+            statuses[name, index] = operation.execute()
+        operation.toggle()
+    assert ("create_job", 1) in statuses
+    assert {name: status for name, status in statuses.items() if status not in (200, 201)} == {}
+    assert {name: api.read(f"/aliases/{name}") for name in aliases} == aliases
 
 
-def test_swagger_goes_from_upload_to_prediction(page):
+def test_nothing_that_deletes_or_undoes_is_prefilled(page):
     page.goto("/docs")
-    assert execute(page, "create_dataset", HOUSES)["rows"] == 300
-    assert execute(page, "create_job", HOUSES)["status"] == "succeeded"
-    assert len(execute(page, "predict", HOUSES.with_name("new_houses.csv"))["predictions"]) == 5
+    for name, field in [("delete_model", "model_id"), ("delete_alias", "name"), ("roll_back_alias", "name")]:
+        expect(Operation(page, name).field(field)).to_have_value("")
+
+
+def test_swagger_goes_from_upload_to_prediction_and_back_to_json(page, api):
+    page.goto("/docs/")
+    assert Operation(page, "create_dataset").upload(HOUSES).result()["rows"] == 300
+    training, predicting = Operation(page, "create_job"), Operation(page, "predict")
+    example = training.result()["model_id"]
+    own = training.upload(HOUSES).result()["model_id"]
+    assert api.read(f"/models/{own}")["rows"]["train"] == 300
+    assert predicting.result()["model_id"] == example
+
+    predicting.field("model_id").fill(own)
+    assert len(predicting.upload(HOUSES.with_name("new_houses.csv")).result()["predictions"]) == 5
+    assert api.read(f"/models/{training.choose_json().result()['model_id']}")["rows"]["train"] == 16
+    predicting.field("model_id").fill(EXAMPLE_MODEL)
+    assert len(predicting.choose_json().result()["predictions"]) == 2
+
+
+def test_swagger_draws_the_path_of_300_terms(page, api):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 300))).add_prefix("x")
+    model = api.train(table.assign(y=table.sum(axis=1)), target="y", penalty={"type": "lasso"}, cv={"folds": 2})
+    page.goto("/docs")
+    path = Operation(page, "get_path")
+    path.field("model_id").fill(model["id"])
+    assert len(path.result()["terms"]) == 300
+    assert path.block.locator(".live-responses-table *").count() < 100  # Colouring makes an element of each number.
+
+
+def test_a_browser_gets_errors_as_pages(page, api):
+    model = api.train(HOUSES, target="price", penalty={"type": "ridge"})
+    assert page.goto("/models/<b>gone/report").status == 404
+    expect(page.locator("main")).to_contain_text("<b>gone")
+    assert page.goto(f"/models/{model['id']}/report?utm_source=mail").status == 422
+    expect(page.locator("code")).to_have_text(["utm_source"])
+    page.get_by_role("link", name="without its options").click()
+    expect(page.locator("h1")).to_have_text("price, by ridge")
+    expect(page.get_by_role("link", name="Sign out")).to_have_count(0)
 
 
 def test_the_report_shows_names_as_text_and_fits_a_phone(page, api):

@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from tests.harness import ROOT, SHRINKAGE, Service, ok
+from service.api.bodies import EXAMPLE_COPY, EXAMPLE_MODEL
+from tests.harness import ROOT, SHRINKAGE, Service, ok, refusal
 
 DOCUMENT = json.loads((ROOT / "openapi" / "openapi.json").read_text())
 
@@ -34,8 +35,30 @@ def test_every_example_succeeds(api):
     assert len(bodies) == 5
     for method, path, operation in bodies:
         for example in operation["requestBody"]["content"]["application/json"]["examples"].values():
-            url = path.format(model_id="example", name="live") + "?wait=60" * (path == "/jobs")
+            url = path.format(model_id=EXAMPLE_MODEL, name=EXAMPLE_COPY) + "?wait=60" * (path == "/jobs")
             assert ok(api.request(method, url, json=example["value"]), 200, 201).get("error") is None
+
+
+def test_a_405_allows_every_documented_method(api):
+    for path, methods in DOCUMENT["paths"].items():
+        reply = api.patch(path)
+        refusal(reply, 405)
+        assert set(reply.headers["allow"].split(", ")) == {method.upper() for method in methods}, path
+
+
+@pytest.mark.parametrize(
+    ("accept", "media_type"),
+    [
+        ("text/html,application/xhtml+xml,*/*;q=0.8", "text/html"),
+        ("application/json;q=0.5, text/html", "text/html"),
+        ("text/html;q=0.5, application/json", "application/problem+json"),
+        ("*/*", "application/problem+json"),
+    ],
+)
+def test_an_error_is_a_page_only_for_whoever_prefers_one(api, accept, media_type):
+    reply = api.get("/models/absent/report", headers={"Accept": accept})
+    assert (reply.status_code, reply.headers["content-type"].partition(";")[0]) == (404, media_type)
+    assert "absent" in reply.text
 
 
 @pytest.fixture
@@ -49,7 +72,7 @@ def disposable(tmp_path):
 def test_generated_requests_find_no_server_error_and_no_reply_outside_the_schema(disposable, tmp_path):
     # Half of the requests name a model that exists, so that they get past the 404.
     (tmp_path / "schemathesis.toml").write_text(
-        '[dictionaries.models]\nvalues = ["example"]\n'
+        f'[dictionaries.models]\nvalues = ["{EXAMPLE_MODEL}"]\n'
         '[parameters]\n"path.model_id" = { dictionary = "models", probability = 0.7 }\n'
     )
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"

@@ -112,3 +112,15 @@ def _suit_generated_clients(document: dict[str, Any]) -> None:
     export["content"] = _BYTES | export["content"] | _BYTES  # First, as only bytes suit every format.
     model = document["components"]["schemas"]["Model"]["properties"]
     model["config"] = {"$ref": "#/components/schemas/JobRequest", "description": model["config"]["description"]}
+    _write_constants_as_enums(document["components"]["schemas"])
+
+
+def _write_constants_as_enums(part: object) -> None:
+    """Within a union, a generated client fails at a `const` that does not match, but goes on past an `enum`."""
+    if not isinstance(part, dict):
+        return
+    for choice in part.get("anyOf", []):
+        if "const" in choice:
+            choice["enum"] = [choice.pop("const")]
+    for child in (*part.values(), *part.get("anyOf", [])):
+        _write_constants_as_enums(child)

@@ -3,6 +3,7 @@
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
+from service.api.headers import headers_of, prefers_html
 from service.reports.templating import templates
 
 # Pages show callers' text, so nothing in them may run or load.
@@ -24,4 +25,4 @@ def render(request: Request, template: str, **values: object) -> str:
 
 
 def wants_page(request: Request) -> bool:
-    return request.method == "GET" and request.headers.get("accept", "").startswith("text/html")
+    return request.method == "GET" and prefers_html(headers_of(request.scope).get(b"accept", b""))

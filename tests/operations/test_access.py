@@ -14,6 +14,15 @@ from tests.harness import SHRINKAGE, Api, Service, ok, refusal
 from tests.operations.jobs import ROW, TABLE
 
 KEY, SECOND_KEY, PREDICT_KEY = "full-key-one", "full-key-two", "key-of-an-app"
+PROXY_HEADERS = [
+    "Forwarded",
+    "X-Forwarded-For",
+    "x-forwarded-host",
+    "X-Forwarded-Proto",
+    "X-Real-IP",
+    "Via",
+    "CF-Connecting-IP",
+]
 
 
 def bearer(key):
@@ -112,6 +121,14 @@ class TestOnLoopbackWithoutKeys:
     @pytest.mark.parametrize("origin", ["http://other.example", "null", "http://127.0.0.1:1"])
     def test_a_foreign_origin_is_refused(self, api, origin):
         assert "Origin" in refusal(api.submit(TABLE, target="y", headers={"Origin": origin}), 403)
+
+    @pytest.mark.parametrize("header", PROXY_HEADERS)
+    def test_a_forwarded_request_needs_a_key_except_for_health(self, api, header):
+        model = api.train(TABLE, target="y")
+        api.predict(model, ROW)  # Cached, so that the quick route is the one to guard.
+        assert "proxy" in refusal(api.send_table(f"/models/{model['id']}/predict", ROW, {header: "127.0.0.1"}), 401)
+        refusal(api.get("/jobs", headers={header: ""} | bearer("wrong")), 401)
+        ok(api.get("/health/ready", headers={header: "127.0.0.1", "Host": "models.example"}))
 
     def test_no_webhook_host_is_allowed_by_default(self, api, receiver):
         assert "SHRINKAGE_WEBHOOK_HOSTS" in refusal(api.submit(TABLE, target="y", webhook_url=receiver.url))
