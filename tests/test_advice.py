@@ -47,15 +47,18 @@ def test_a_query_is_advised_only_of_its_own_routes_keys(api):
 
 
 def test_shorthand_gives_the_same_model(api):
-    short = api.train(HOUSES, target="price", penalty="lasso", cv=5, test=0.25, select_k_best=3)
+    job = {"dataset_id": api.upload(HOUSES)["id"], "target": "price"}
+    short = api.train(**job, penalty="lasso", cv=5, test=0.25, select_k_best=3)
     sections = {"penalty": {"type": "lasso"}, "cv": {"folds": 5}, "test": {"fraction": 0.25}, "select_k_best": {"k": 3}}
-    long = api.train(HOUSES, target="price", **sections)
+    long = api.train(**job, **sections)
     assert (short["config"], short["metrics"]) == (long["config"], long["metrics"])
 
 
 @pytest.mark.parametrize("config", [{"read": "csv"}, {"cv": [5]}, {"encoders": {"type": 3}}, {"penalty": None}])
 def test_no_refusal_names_a_class(api, config):
-    assert not re.search("Config|Options|Ordinal|instance|dictionary", refusal(api.submit(HOUSES, target="price", **config)))
+    assert not re.search(
+        "Config|Options|Ordinal|instance|dictionary", refusal(api.submit(HOUSES, target="price", **config))
+    )
 
 
 @pytest.mark.parametrize("types", [{}, {"type": "categorical"}])

@@ -23,6 +23,10 @@ def train(
     ] = None,
     test_fraction: Annotated[float | None, Option(help="The share of rows to hold out, such as 0.2.")] = None,
     name: Annotated[str | None, Option(help="An alias to move to the new model.")] = None,
+    promote: Annotated[
+        Literal["safe", "always", "never"] | None, Option(help="When the alias moves; safe by default.")
+    ] = None,
+    fill: Annotated[float | None, Option(help="What a numeric gap counts as; by default the mean.")] = None,
     config: Annotated[
         str | None,
         Option(metavar="FILE|JSON", help="Any fields of POST /jobs, as JSON. Other options override it."),
@@ -52,6 +56,8 @@ def train(
         "features": feature,
         "exclude": exclude,
         "name": name,
+        "promote": promote,
+        "fill": fill,
         "penalty": {"type": penalty},
         "cv": {"folds": int(folds) if folds and folds.isdecimal() else folds, "select": select},
         "test": {"fraction": test_fraction},
@@ -66,7 +72,7 @@ def predict(
     model: Annotated[str, Argument(help="A model's id or alias.")],
     file: shared.File,
     lambda_: Annotated[
-        str | None, Option("--lambda", help="min, 1se or a value on the path. By default the job's choice.")
+        str | None, Option("--lambda", help="min, 1se or a number within the path. By default the job's choice.")
     ] = None,
     interval: Annotated[float | None, Option(help="Add bounds of this coverage, such as 0.9.")] = None,
     explain: Annotated[bool, Option("--explain", help="Add each column's contribution.")] = False,

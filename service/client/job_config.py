@@ -8,7 +8,10 @@ from service.client.failures import ExitCode, Failure
 
 
 def job_config(source: str | None, overrides: dict[str, Any]) -> dict[str, Any]:
-    config = _merge(_load(source) if source else {}, overrides)
+    config = _load(source) if source else {}
+    if isinstance(config.get("cv"), int | str):  # Written out, so that --select can join it.
+        config["cv"] = {"folds": config["cv"]}
+    config = _merge(config, overrides)
     if "target" not in config:
         raise Failure(ExitCode.USAGE, "Name the column to predict with --target.")
     return config

@@ -52,8 +52,11 @@ def train_model(connection: Connection, terminal: Terminal, path: Path, config: 
         raise Failure(ExitCode.JOB_FAILED, f"Job {job['id']} {outcome}")
     model = connection.call("GET", f"/models/{job['model_id']}")
     terminal.write(json.dumps(model, indent=2, ensure_ascii=False) + "\n")
-    for line in summary_lines(model, config.get("name"), connection.url):
+    promotion = job["promotion"]
+    for line in summary_lines(model, config["name"] if promotion and promotion["moved"] else None, connection.url):
         terminal.say(line)
+    if promotion and not promotion["moved"]:
+        terminal.warn(promotion["reason"])
     for warning in model["warnings"]:
         terminal.warn(warning["message"])
 

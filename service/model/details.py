@@ -33,9 +33,18 @@ class Sample:
 
 
 @dataclass
+class DominantRows:
+    """The held-out rows that `few_rows_dominate` names, worst first, in the target's own units."""
+
+    rows: Ints  # Their numbers in the table.
+    actual: Floats
+    predicted: Floats
+
+
+@dataclass
 class Details:
     # Out-of-fold residuals on the fitted scale, (points, up to RESIDUALS_KEPT): evenly spaced order
-    # statistics, from the smallest to the largest of `residual_count`.
+    # statistics, from the smallest to the largest of `residual_count`, spaced by weight if rows have it.
     residuals: Floats | None
     residual_count: int
     validated_mse: Floats | None  # Along the path, on the fitted scale.
@@ -45,3 +54,4 @@ class Details:
     least_squares_norms: tuple[float, float]  # L1 and L2, of its standardized coefficients.
     surface: Surface
     sample: Sample
+    dominant: DominantRows | None

@@ -38,12 +38,13 @@ class ErrorSums:
         return total
 
 
-def mean_metrics(folds: Sequence[ErrorSums], predictor: int = 0, *, has_r2: bool = True) -> Metrics:
-    """The plain mean of each metric over folds."""
+def mean_metrics(folds: Sequence[ErrorSums], predictor: int = 0, *, pools_r2: bool = True) -> Metrics:
+    """The plain mean of each error over folds. R² is pooled, since a fold's own variance may be tiny."""
     mse = sum(fold.squared[predictor] / fold.weight for fold in folds) / len(folds)
     mae = sum(fold.absolute[predictor] / fold.weight for fold in folds) / len(folds)
     r2 = math.nan
-    if has_r2 and all(fold.spread > 0 for fold in folds):
+    folds = [ErrorSums.merge(folds)] if pools_r2 else folds
+    if all(fold.spread > 0 for fold in folds):
         r2 = 1 - sum(fold.squared[predictor] / fold.spread for fold in folds) / len(folds)
     return Metrics(mse=_finite(mse), rmse=_finite(mse**0.5), mae=_finite(mae), r2=_finite(r2))
 

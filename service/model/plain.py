@@ -4,7 +4,7 @@ from dataclasses import is_dataclass
 from typing import Any
 
 from service.errors import Unavailable
-from service.model.details import Details, Sample, Surface
+from service.model.details import Details, DominantRows, Sample, Surface
 from service.model.model import Curve, Lookup, Model, Path, Terms
 from service.tables.options import FileOptions
 from service.tables.reading import Reading
@@ -47,7 +47,13 @@ def model_from_plain(stored: dict[str, Any]) -> Model:
 
 def details_from_plain(stored: dict[str, Any]) -> Details:
     data = _current(stored)
-    return Details(surface=Surface(**data.pop("surface")), sample=Sample(**data.pop("sample")), **data)
+    dominant = data.pop("dominant", None)
+    return Details(
+        surface=Surface(**data.pop("surface")),
+        sample=Sample(**data.pop("sample")),
+        dominant=dominant and DominantRows(**dominant),
+        **data,
+    )
 
 
 def _current(stored: dict[str, Any]) -> dict[str, Any]:

@@ -30,7 +30,8 @@ class ModelMetrics(Schema):
     train: Metrics
     """On the rows it was fitted to."""
     cv: Metrics | None
-    """The mean over validation folds. Null without validation."""
+    """Errors are the mean over validation folds, and `r2` is of all their rows together, unless it is the job's
+    `cv.metric`. Null without validation."""
     test: Metrics | None
     """On the test rows. Null without a test split."""
     baseline: Metrics | None

@@ -10,6 +10,7 @@ _ROWS = {"test": "Test rows", "cv": "Cross-validation", "train": "Training rows"
 _DOUBTS = {
     "possible_leak": "Suspiciously good: the columns may give the target away.",
     "no_better_than_mean": "No clear gain over predicting the mean.",
+    "few_rows_dominate": "A few rows make most of the error, so the figures below say little about the others.",
 }
 _ALIKE = 0.01  # Errors within this share of each other are called the same.
 
@@ -59,16 +60,17 @@ def verdict(subject: Subject) -> Verdict:
     explanation += f": {', and '.join(against)}." if against else "."
     if summary.terms > 1:
         explanation += f" It uses {summary.nonzero:,} of {summary.terms:,} terms."
-    if doubt := _doubt(subject, best):
+    if doubt := _doubt(subject):
         return Verdict(doubt, True, explanation)
     if best.model.r2 is None or best.model.r2 < 0.005:
-        return Verdict("The model predicts new rows better than the mean does.", False, explanation)
+        return Verdict("The model explains little or none of the variance in held-out rows.", False, explanation)
     share = "over 99%" if best.model.r2 > 0.99 else f"{best.model.r2:.0%}"
     headline = f"The model explains {share} of the variance of {shortened(summary.target, 60)} in held-out rows."
     return Verdict(headline, False, explanation)
 
 
-def _doubt(subject: Subject, best: Comparison) -> str | None:
+def _doubt(subject: Subject) -> str | None:
+    """Judgements come from the model's warnings, so that the page and the JSON agree."""
     summary = subject.summary
     if (subject.details.baseline["train"] or {}).get("r2") is None:
         return "The target is constant, so there is nothing to learn."
@@ -79,8 +81,6 @@ def _doubt(subject: Subject, best: Comparison) -> str | None:
         return doubt
     if not summary.metrics.cv and not summary.metrics.test:
         return "Not validated: how well the model predicts new rows is unknown."
-    if best.model.rmse is None or (best.mean and best.mean.rmse is not None and best.model.rmse >= best.mean.rmse):
-        return _DOUBTS["no_better_than_mean"]
     return None
 
 

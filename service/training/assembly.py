@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from service.model.details import STRONGEST_TERMS, Details, Surface
+from service.model.details import STRONGEST_TERMS, Details, DominantRows, Surface
 from service.model.model import Curve, Lookup, Model, Path, Terms
 from service.model.summary import Feature, Metrics, ModelMetrics, RowCounts, Summary
 from service.schema import Notice
@@ -124,6 +124,7 @@ def build_details(search: Search, assessment: Assessment) -> Details:
     cv = search.problem.design.plan.config.cv
     if search.validation and cv and cv.metric == "mse":  # Then it is known from all rows, not a sample.
         validated_mse = search.validation.losses[search.points]
+    worst = assessment.dominance.worst if assessment.dominance else None
     return Details(
         residuals=validated.residuals if validated else None,
         residual_count=validated.residual_count if validated else 0,
@@ -134,6 +135,7 @@ def build_details(search: Search, assessment: Assessment) -> Details:
         least_squares_norms=(float(np.abs(standardized).sum()), float(np.linalg.norm(standardized))),
         surface=_surface(search),
         sample=assessment.sample,
+        dominant=DominantRows(worst.rows, worst.actual, worst.actual + worst.errors) if worst else None,
     )
 
 

@@ -1,7 +1,7 @@
 """The last pass over the rows: metrics at the chosen point, and a sample of out-of-fold residuals."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from service.model.details import RESIDUALS_KEPT, ROWS_KEPT, Sample
 from service.model.metrics import ErrorSums, mean_metrics
 from service.model.summary import Metrics
-from service.schema import Floats
+from service.schema import Floats, Ints
 from service.training.design import Design, Piece
+from service.training.dominance import Dominance, LargeErrors, find_dominance
 from service.training.own_units import FINAL, LEAST_SQUARES, MEAN, MODEL, OwnUnits
 from service.training.search import Search
 from service.training.threads import THREADS, spread
@@ -25,6 +26,8 @@ _FEWEST_SAMPLED, _MOST_SAMPLED = 4_000, 16_000
 class Validated:
     gain: float  # Over the mean, in the validation's metric on the fitted scale.
     gain_se: float
+    variance_left: float  # The model's loss over the mean's, as a ratio of variances.
+    rows: float  # Held out, counted as Kish's effective number if they are weighted.
     residuals: Floats  # As in Details.
     residual_count: int
     mse: Floats  # Along the path, from the sample.
@@ -35,7 +38,9 @@ class Assessment:
     metrics: list[dict[str, Metrics | None]]  # For each predictor: train, cv and test.
     smearing: Floats | None
     sample: Sample
+    sampled: list[Piece]
     validated: Validated | None
+    dominance: Dominance | None
 
 
 @dataclass
@@ -45,6 +50,7 @@ class _Visit:
     part: int
     final: ErrorSums
     held_out: ErrorSums | None = None  # Of the three predictors in own units, then model and mean as fitted.
+    suspects: LargeErrors | None = None
     sample: Piece | None = None
     errors: Floats | None = None  # On the sample: the held-out ones if there are any, else the final fit's.
 
@@ -64,7 +70,7 @@ def assess(search: Search) -> Assessment:
     metrics: list[dict[str, Metrics | None]] = [
         {
             "train": mean_metrics([train], predictor),
-            "cv": mean_metrics(folds, predictor, has_r2=not by_row) if folds else None,
+            "cv": mean_metrics(folds, predictor, pools_r2=cv.metric != "r2") if cv and folds else None,
             "test": mean_metrics([ErrorSums.merge(test)], predictor) if test else None,
         }
         for predictor in (MODEL, LEAST_SQUARES, MEAN)
@@ -76,9 +82,26 @@ def assess(search: Search) -> Assessment:
     validated = None
     if cv and search.validation:
         weights = np.concatenate([piece.weights for piece in pieces])
-        gain, gain_se = _gain(folds, cv.metric, (weights, errors, partition.final.rows) if by_row else None)
-        validated = Validated(gain, gain_se, *_residuals(search, search.validation, pieces))
-    return Assessment(metrics, units.path_smearing, _shown_rows(design, units, pieces, errors[MODEL]), validated)
+        gain = _gain(folds, cv.metric, (weights, errors, partition.final.rows) if by_row else None)
+        held_rows = sum(partition.sizes[fold.held] for fold in partition.folds) or partition.final.rows
+        effective_rows = held_rows * weights.mean() ** 2 / np.square(weights).mean()
+        validated = Validated(*gain, effective_rows, *_residuals(search, search.validation, pieces))
+    shown = _shown_rows(design, units, pieces, errors[MODEL])
+    return Assessment(metrics, units.path_smearing, shown, pieces, validated, _dominance(design, visits))
+
+
+def _dominance(design: Design, visits: list[_Visit]) -> Dominance | None:
+    """Among the test rows, whose errors the verdict rests on, or else among the validated ones."""
+    partition = design.partition
+    for is_test in (True, False):
+        if own := [visit for visit in visits if visit.suspects and (visit.part == partition.test_part) == is_test]:
+            sums = ErrorSums.merge([visit.held_out or visit.final for visit in own])
+            sums = replace(sums, mean=sums.mean + design.shifts[design.own_target])
+            rows = int(partition.sizes[list({visit.part for visit in own})].sum())
+            if found := find_dominance([visit.suspects for visit in own if visit.suspects], sums, rows):
+                found.worst.rows = design.rows.table_rows(found.worst.rows)
+                return found
+    return None
 
 
 class _Visitor:
@@ -94,6 +117,8 @@ class _Visitor:
         errors = units.final_errors(piece)
         visit = _Visit(piece.part, ErrorSums.of(target, errors, piece.weights))
         split = self._split_holding.get(piece.part)
+        if piece.part == self._design.partition.test_part:
+            visit.suspects = LargeErrors(piece.rows, units.actual(piece), errors[MODEL], piece.weights).suspects()
         if split is None:
             return visit
         if self._held_out:
@@ -102,6 +127,7 @@ class _Visitor:
                 of_mean /= 1 - piece.weights / units.weights[FINAL]
             errors = np.concatenate([units.convert(piece, fitted, split), of_mean[1:], fitted.T[:1], of_mean[:1]])
             visit.held_out = ErrorSums.of(target, errors, piece.weights)
+            visit.suspects = LargeErrors(piece.rows, units.actual(piece), errors[MODEL], piece.weights).suspects()
         if self._rate < 1:
             # Multiples of the golden ratio spread evenly, and follow no period that the rows might have.
             chosen = np.flatnonzero((piece.rows * 0x9E3779B9 & 0xFFFFFFFF) < self._rate * 2**32)
@@ -110,8 +136,8 @@ class _Visitor:
         return visit
 
 
-def _gain(folds: list[ErrorSums], metric: str, by_row: tuple[Floats, Floats, int] | None) -> tuple[float, float]:
-    """The mean's loss minus the model's, and the standard error of that from paired folds, or rows."""
+def _gain(folds: list[ErrorSums], metric: str, by_row: tuple[Floats, Floats, int] | None) -> tuple[float, float, float]:
+    """The mean's loss minus the model's, its standard error from paired folds or rows, and the variance left."""
     losses = np.array([(sums.absolute if metric == "mae" else sums.squared)[-2:] / sums.weight for sums in folds])
     size = losses.max() or 1.0  # The square of a squared error can overflow.
     gains = (losses[:, 1] - losses[:, 0]) / size
@@ -120,7 +146,8 @@ def _gain(folds: list[ErrorSums], metric: str, by_row: tuple[Floats, Floats, int
         weights, errors, count = by_row
         model, mean = np.abs(errors[-2:]) ** (1 if metric == "mae" else 2)
         pairs = weights / weights.mean() * (mean - model) / size
-    return size * gains.mean(), size * pairs.std(ddof=1) / np.sqrt(count)
+    left = (losses[:, 0].sum() / losses[:, 1].sum()) ** (2 if metric == "mae" else 1)
+    return size * gains.mean(), size * pairs.std(ddof=1) / np.sqrt(count), left
 
 
 def _residuals(search: Search, validation: Validation, pieces: list[Piece]) -> tuple[Floats, int, Floats]:
@@ -139,10 +166,24 @@ def _residuals(search: Search, validation: Validation, pieces: list[Piece]) -> t
         return part.weights @ np.square(errors, out=errors)
 
     squares = np.sum(spread(fill, range(len(parts)), 8 * points * count / len(parts)), axis=0)
-    spread(np.ndarray.sort, np.array_split(residuals, THREADS), residuals.size)
+    weights = np.concatenate([part.weights for part in parts])
     ranks = np.linspace(0, count - 1, min(count, RESIDUALS_KEPT)).round().astype(int)
-    mse = unit**2 * squares / sum(part.weights.sum() for part in parts)
-    return unit * residuals.take(ranks, axis=1).astype(float), count, mse
+    blocks = np.array_split(residuals, THREADS)
+    ordered = spread(lambda block: _order_statistics(block, weights, ranks), blocks, residuals.size)
+    return unit * np.vstack(ordered).astype(float), count, unit**2 * squares / weights.sum()
+
+
+def _order_statistics(residuals: Floats, weights: Floats, ranks: Ints) -> Floats:
+    """Of each row of residuals. A rank stands for a share of the weight, so heavy residuals take several."""
+    if weights.min() == weights.max():
+        residuals.sort()
+        return residuals[:, ranks]
+    wanted = (ranks + 0.5) * weights.mean()
+    chosen = np.empty((len(residuals), len(ranks)))
+    for out, own in zip(chosen, residuals, strict=True):
+        order = own.argsort()
+        out[:] = own[order[weights[order].cumsum().searchsorted(wanted)]]
+    return chosen
 
 
 def _shown_rows(design: Design, units: OwnUnits, pieces: list[Piece], errors: Floats) -> Sample:

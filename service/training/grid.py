@@ -80,6 +80,8 @@ def _default_lambdas(problem: SplitProblem, l1_share: float, l2_share: float, de
     if 0 < len(held) < len(pull):  # The path starts where only the unpenalized terms are fitted.
         everything = np.arange(len(pull))
         pull = loss.gradient(everything, problem.solve(np.array([1e200]), np.zeros(1), None))[0]
+    # A term that is pulled against a bound of 0 stays there, however weak the penalty.
+    pull = np.where(np.where(pull > 0, penalty.upper, penalty.lower) == 0, 0, pull)
     if not pull[held].any():
         return _geometric(1.0, span)
     l1_weights, l2_weights = penalty.l1_weights[held], penalty.l2_weights[held]

@@ -5,6 +5,8 @@ from contextlib import closing
 from service import limits
 from service.errors import InvalidInput, quoted
 from service.tables.dataset import Dataset
+from service.tables.describe import KEEP_AS_TEXT
+from service.tables.profile import Column
 from service.training.config import TrainingConfig
 from service.training.memory import check_memory
 from service.training.plan import Plan, make_plan
@@ -47,12 +49,13 @@ def _most_parts(plan: Plan, rows: int) -> int:
 
 def _check_columns(plan: Plan, rows: int) -> None:
     target, weight, cv = plan.target, plan.weight, plan.config.cv
-    for column in (target, weight, plan.splitter, *plan.features):
-        if column and column.problem:
-            raise InvalidInput(column.problem)
     for role, column in (("target", target), ("weight_column", weight)):
-        if column and column.type != "numeric":
-            raise InvalidInput(f"`{role}` must be numeric, and {quoted(column.name)} is {column.type}.")
+        if column and (column.problem or column.type != "numeric"):
+            raise InvalidInput(f"`{role}` must be numeric. {_why_not_numeric(column, plan.config)}")
+    if plan.splitter and plan.splitter.problem:
+        raise InvalidInput(plan.splitter.problem.replace(KEEP_AS_TEXT, "").strip())
+    if problem := next((column.problem for column in plan.features if column.problem), None):
+        raise InvalidInput(problem)
     if target.missing == rows:
         raise InvalidInput(f"The target {quoted(target.name)} has no values. Send rows that have it.")
     roles = [column.name for column in (target, weight, plan.splitter) if column]
@@ -68,6 +71,15 @@ def _check_columns(plan: Plan, rows: int) -> None:
             f"The columns make {plan.most_terms:,} terms; the limit is {limits.TERMS:,}. "
             "Exclude some, or give those with many levels a `target` or `count` encoder."
         )
+
+
+def _why_not_numeric(column: Column, config: TrainingConfig) -> str:
+    if column.name in config.types and column.type != "numeric":
+        return f"Take {quoted(column.name)} out of `types`, or name another column."
+    if column.problem and column.min is not None:
+        return column.problem.replace(KEEP_AS_TEXT, "").strip()
+    found = column.problem.partition(", which")[0] if column.problem else f"{quoted(column.name)} holds dates"
+    return f"{found}. Name a column of numbers, or replace this one's values by numbers, such as ranks."
 
 
 def _check_options(plan: Plan, rows: int) -> None:

@@ -1,6 +1,7 @@
 """Every option, alone and in random company, equals the oracle refitted in each fold."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -154,6 +155,11 @@ def test_metrics_and_stability_of_the_chosen_point(api, options):
                 [oracle.score(metric, h, [m] * len(h), config) for h, m in zip(held, means, strict=True)]
             ),
         }
+        if metric == "r2":
+            pooled = pd.concat(held)
+            predicted = np.concatenate([fit.predict(h) for h, fit in zip(held, fits, strict=True)])
+            expected["cv"] = oracle.score(metric, pooled, predicted, config)
+            expected["baseline"] = oracle.score(metric, pooled, np.repeat(means, list(map(len, held))), config)
         assert {rows: model["metrics"][rows][metric] for rows in expected} == pytest.approx(expected, TOLERANCE)
     terms = api.read(f"/models/{model['id']}/coefficients")["terms"]
     assert_allclose([term["stability"] for term in terms], np.mean([fit.coefs != 0 for fit in fits], axis=0))

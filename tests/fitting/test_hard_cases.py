@@ -51,8 +51,7 @@ def test_singular_one_hot_least_squares(api):
 def test_r2_needs_two_rows_a_fold(api):
     assert "two rows a fold" in refusal(api.submit(TEN, target="y", cv={"folds": 10, "metric": "r2"}))
     validated = api.train(TEN, target="y")["metrics"]["cv"]
-    assert validated["r2"] is None
-    assert validated["mse"] > 0
+    assert validated["r2"] == pytest.approx(1 - validated["mse"] / np.var(TEN["y"]))
 
 
 @pytest.mark.parametrize(("ratio", "rows"), [(1, 200), (0.5, 200), (1, 8)])
