@@ -25,7 +25,7 @@ _QUIET_ROUTES = (PREDICT_ROUTE, "/health/live", "/health/ready", "/metrics")
 
 class Gate:
     def __init__(
-        self, app: ASGIApp, access: Access, metrics: Metrics, *, logs_everything: bool, root_path: str = ""
+        self, app: ASGIApp, access: Access, metrics: Metrics, *, logs_everything: bool, root_path: str
     ) -> None:
         self._app, self._access, self._metrics = app, access, metrics
         self._prefix = Prefix(root_path, SECTIONS)
