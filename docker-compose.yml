@@ -10,7 +10,8 @@ x-shrinkage: &shrinkage
     postgres:
       condition: service_healthy
   environment:
-    SHRINKAGE_DATABASE_URL: postgresql://shrinkage:${POSTGRES_PASSWORD:-shrinkage}@postgres/shrinkage
+    SHRINKAGE_DATABASE_URL: postgresql://shrinkage@postgres/shrinkage
+    PGPASSWORD: ${POSTGRES_PASSWORD:-shrinkage} # Not in the URL, where some characters would need escaping.
     SHRINKAGE_STORAGE_URL: /storage
     SHRINKAGE_API_KEYS: ${SHRINKAGE_API_KEYS:-}
     SHRINKAGE_PREDICT_KEYS: ${SHRINKAGE_PREDICT_KEYS:-}

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,11 +55,14 @@ def _explained() -> Iterator[None]:
 @contextmanager
 def _running(settings: "Settings", *modules: str) -> Iterator[None]:
     """Warm the fork server while this process imports its own modules."""
+    from service.machine import ensure_cache_folder
     from service.processes import start_forkserver
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Until there is work to drain.
-    start_forkserver([__name__, *modules, *(["service.jobs.fit"] if settings.workers else [])])
     with _explained():
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        ensure_cache_folder(spare=settings.data_dir / "cache")
+        start_forkserver([__name__, *modules, *(["service.jobs.fit"] if settings.workers else [])])
         yield
     sys.stdout.flush()
     os._exit(0)  # Threads stuck on an unreachable database must not keep the process alive.
@@ -90,11 +94,14 @@ def worker(data_dir: DataDir = None, workers: Workers = None) -> None:
         from service.jobs.worker import Worker
 
         queue = open_queue(settings)
-        trainer, stop = Worker(queue), threading.Event()
+        trainer = Worker(queue)
+        received: list[int] = []
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: stop.set())
+            signal.signal(number, lambda caught, _: received.append(caught))
         threading.Thread(target=trainer.start, daemon=True).start()  # It may wait for the database.
-        stop.wait()
+        # Only this thread runs handlers, and a signal that lands on another would not wake it from an endless wait.
+        while not received:
+            time.sleep(0.1)
         trainer.stop()
         queue.store.scratch.close()
 

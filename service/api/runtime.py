@@ -37,10 +37,6 @@ class Runtime:
         self.is_closing = False
         self._waiting: dict[str, set[asyncio.Event]] = defaultdict(set)
 
-    @property
-    def is_warm(self) -> bool:
-        return self.worker is None or self.worker.is_ready
-
     def start(self) -> None:
         """Call on the event loop. Returns at once."""
         loop = asyncio.get_running_loop()

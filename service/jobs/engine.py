@@ -3,11 +3,13 @@
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import wait
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, EnqueueOptions
 
+from service.probe import in_thread
 from service.store.database import Database, outages_translated
 
 # Queued work outlives upgrades only while these names and the version never change.
@@ -67,23 +69,25 @@ class Engine:
     def run(self, worker_id: str, slots: int) -> None:
         """Start taking work. Can be called again if it fails."""
         DBOS.destroy()
-        DBOS(
+        dbos = DBOS(
             config={
                 "name": _APPLICATION,
                 "application_version": _VERSION,
                 "executor_id": worker_id,
                 "system_database_url": self._database.url,
-                "system_database_engine": self._database.engine,
+                # After each failure DBOS sleeps twice as long, up to a minute, and nothing wakes it. So it sees few.
+                "system_database_engine": self._database.patient_engine,
                 "run_migrations": False,
                 "enable_otlp": False,
                 "log_level": "WARNING",
             }
         )
+        for queue, concurrency in ((TRAIN, slots), (NOTIFY, _WEBHOOKS_AT_ONCE)):
+            # The public `register_queue` keeps one limit in the database for all workers, whatever their sizes.
+            dbos._registry._register_internal_queue(
+                queue, worker_concurrency=concurrency, polling_interval_sec=_POLL_SECONDS[queue]
+            )
         with outages_translated():
-            for queue, concurrency in ((TRAIN, slots), (NOTIFY, _WEBHOOKS_AT_ONCE)):
-                self._client.register_queue(
-                    queue, worker_concurrency=concurrency, polling_interval_sec=_POLL_SECONDS[queue]
-                )
             DBOS.launch()
         self._is_running = True
         threading.Thread(target=self._refill_slots, daemon=True).start()
@@ -107,7 +111,7 @@ class Engine:
         """Stop taking work. Workflows that are still running stay on record, to be recovered."""
         if self._is_running:
             self._is_running, self._is_stopped = False, True
-            DBOS.destroy()
+            wait([in_thread(DBOS.destroy)], 2)  # It stops at once, then joins threads that an outage may hold.
 
     def busy_workers(self) -> set[str]:
         held = self._client.list_workflows(status="PENDING", load_input=False, load_output=False)

@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,13 +34,7 @@ def fit(settings: Settings, model_id: str, request_json: str, profile_json: str)
     return stored, trained.summary.model_dump()
 
 
-def get_ready(settings: Settings) -> None:
-    """In a new child: touch the pages that a fit will, and connect to the storage."""
-    _warm_up()
-    Files(settings).owner()
-
-
-def _warm_up() -> None:
+def warm_up() -> None:
     """Run each kernel once, which compiles it or loads it from the cache on disk."""
     values = np.random.default_rng(0).normal(size=(2, 40))
     table = json_table({"x": values[0].tolist(), "level": ["a", "b"] * 20, "y": values.sum(axis=0).tolist()})
@@ -51,4 +46,5 @@ def _warm_up() -> None:
             joblib.dump(to_plain(train(dataset, request).model), io.BytesIO())
 
 
-_warm_up()
+with suppress(OSError):  # A full disk must not end the fork server. Each child tries again, and says what is wrong.
+    warm_up()

@@ -82,12 +82,16 @@ class JobQueue:
 
     def claim(self, job_id: str, attempt_id: str, worker_id: str) -> sa.Row | None:
         """Make this attempt the only one that may publish. Safe to repeat."""
+        # An attempt gives up its id when it ends, unless its worker was lost.
+        follows_a_loss = jobs.c.attempt_id != attempt_id
         return self._update(
             jobs.c.id == job_id,
             status="running",
             stage="starting",
             progress=0,
             attempts=jobs.c.attempts + sa.case((jobs.c.attempt_id == attempt_id, 0), else_=1),
+            lost_workers=jobs.c.lost_workers + sa.case((follows_a_loss, 1), else_=0),
+            crashes=sa.case((follows_a_loss, 0), else_=jobs.c.crashes),
             attempt_id=attempt_id,
             worker_id=worker_id,
             started_at=sa.func.coalesce(jobs.c.started_at, records.now()),
@@ -97,10 +101,14 @@ class JobQueue:
         """Record progress. False once the job has been cancelled or taken over."""
         return self._update(_is_held_by(attempt), stage=stage, progress=progress) is not None
 
-    def hand_back(self, attempt: sa.Row) -> None:
-        """Return the job to the queue as if this attempt had never begun."""
-        values = {"status": "queued", "stage": "queued", "progress": 0, "attempt_id": None, "worker_id": None}
-        self._update(_is_held_by(attempt), attempts=jobs.c.attempts - 1, **values)
+    def hand_back(self, attempt: sa.Row, stage: str = "queued") -> bool:
+        """Return the job to the queue as if this attempt had never begun. False if it no longer holds the job."""
+        values = {"status": "queued", "stage": stage, "progress": 0, "attempt_id": None, "worker_id": None}
+        return self._update(_is_held_by(attempt), attempts=jobs.c.attempts - 1, **values) is not None
+
+    def record_crash(self, attempt: sa.Row) -> bool:
+        values = {"stage": "retrying", "progress": 0, "attempt_id": None}
+        return self._update(_is_held_by(attempt), crashes=jobs.c.crashes + 1, **values) is not None
 
     def succeed(self, attempt: sa.Row, stored: ModelFiles, summary: dict[str, Any]) -> bool:
         """Publish the model in the same transaction, and only if this attempt still holds the job."""

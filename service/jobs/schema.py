@@ -69,7 +69,7 @@ class Job(Schema):
     error: str | None
     """Why it failed."""
     attempts: int
-    """Times it was started. A job whose process dies is tried three times."""
+    """Times it was started. An attempt that had to wait for the storage, or was handed back, does not count."""
     webhook_status: Literal["pending", "delivered", "failed"] | None
     """How the call to `webhook_url` stands. Null without one."""
     created_at: Time

@@ -1,14 +1,14 @@
 """Hints that a job was queued or has ended. They only save waiting for the next poll, and may be lost."""
 
-import threading
-import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from typing import cast
 
 import psycopg
 import sqlalchemy as sa
 
 from service.errors import Unavailable
+from service.periodic import Periodic
 from service.store.database import Database
 
 QUEUED = "queued"  # Any other message is the id of a job that has ended.
@@ -20,7 +20,7 @@ class Signals:
         self._database = database
         self.listeners: list[Callable[[str], object]] = []
         if database.is_postgres:
-            threading.Thread(target=self._listen, daemon=True).start()
+            Periodic(self._listen, 1)
 
     def send(self, message: str) -> None:
         """Call after the commit. On PostgreSQL it reaches every process, and otherwise only this one."""
@@ -35,13 +35,12 @@ class Signals:
             listener(message)
 
     def _listen(self) -> None:
-        address = self._database.url.replace("postgresql+psycopg", "postgresql", 1)
-        while True:
-            with (
-                suppress(psycopg.Error),
-                psycopg.connect(address, autocommit=True, connect_timeout=3) as connection,
-            ):
-                connection.execute(f"LISTEN {_CHANNEL}")
-                for notice in connection.notifies():
+        """Returns only by failing."""
+        with closing(self._database.patient_engine.raw_connection()) as pooled:
+            connection = cast(psycopg.Connection, pooled.dbapi_connection)
+            pooled.detach()
+            connection.autocommit = True
+            while True:
+                connection.execute(f"LISTEN {_CHANNEL}")  # Repeated, to find out if the server has gone silent.
+                for notice in connection.notifies(timeout=10):
                     self._deliver(notice.payload)
-            time.sleep(1)

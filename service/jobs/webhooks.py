@@ -2,10 +2,14 @@
 
 import asyncio
 import base64
+import calendar
 import hmac
 import secrets
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
 from typing import Any
 
 import httpx
@@ -21,6 +25,7 @@ from service.store.schema import jobs
 from service.store.store import Store
 
 _RETRY_SECONDS = (1, 5, 30, 120, 600, 1800, 3600, 7200, 18_000, 36_000)
+_LONGEST_RETRY_AFTER_SECONDS = 86_400
 _TIMEOUT_SECONDS = 10
 
 
@@ -60,20 +65,24 @@ class Webhooks:
             return
         if job.webhook_status != "pending":
             return
-        delivered = self._post(job, self._persist(lambda: signing_secret(self._store)))
-        log.info("webhook sent", job_id=job_id, attempt=attempt + 1, delivered=delivered)
-        self._persist(lambda: self._record(job_id, attempt, delivered))
+        reply = self._post(job, self._persist(lambda: signing_secret(self._store)))
+        log.info("webhook sent", job_id=job_id, attempt=attempt + 1, delivered=bool(reply and reply.is_success))
+        self._persist(lambda: self._record(job_id, attempt, reply))
 
-    def _record(self, job_id: str, attempt: int, delivered: bool) -> None:
+    def _record(self, job_id: str, attempt: int, reply: httpx.Response | None) -> None:
+        is_delivered = reply is not None and reply.is_success
+        is_unwanted = reply is not None and reply.status_code == HTTPStatus.GONE
         with self._store.transaction() as connection:
-            if delivered or attempt == len(_RETRY_SECONDS):
-                outcome = "delivered" if delivered else "failed"
+            if is_delivered or is_unwanted or attempt == len(_RETRY_SECONDS):
+                outcome = "delivered" if is_delivered else "failed"
                 connection.execute(jobs.update().where(jobs.c.id == job_id).values(webhook_status=outcome))
             else:
-                workflow_id, delay = f"{job_id}-notify-{attempt + 1}", _RETRY_SECONDS[attempt]
+                asked = _seconds_until(reply.headers.get("retry-after", "")) if reply else 0
+                delay = max(_RETRY_SECONDS[attempt], min(asked, _LONGEST_RETRY_AFTER_SECONDS))
+                workflow_id = f"{job_id}-notify-{attempt + 1}"
                 self._queue.engine.enqueue(connection, NOTIFY, workflow_id, job_id, attempt + 1, delay=delay)
 
-    def _post(self, job: sa.Row, secret: str) -> bool:
+    def _post(self, job: sa.Row, secret: str) -> httpx.Response | None:
         event = {"type": f"job.{job.status}", "timestamp": job.finished_at, "data": Job.of(job).model_dump()}
         body, message_id, moment = orjson.dumps(event), f"msg_{job.id}", str(int(time.time()))
         key = base64.b64decode(secret.removeprefix("whsec_"))
@@ -87,17 +96,26 @@ class Webhooks:
         try:
             # Checked again, since the allow-list may have shrunk. The reply's body is never read.
             url = check_url(str(JobRequest.of(job).webhook_url), self._store.settings.webhook_hosts)
-            return asyncio.run(_is_accepted(url, body, headers))
+            return asyncio.run(_send(url, body, headers))
         except Exception as error:  # Whatever escaped would end the retries.
             log.warning("webhook not answered", job_id=job.id, cause=type(error).__name__)
-            return False
+            return None
 
 
-async def _is_accepted(url: httpx.URL, body: bytes, headers: dict[str, str]) -> bool:
+def _seconds_until(retry_after: str) -> float:
+    """`Retry-After` is a number of seconds or a date. Anything else asks for no wait."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    with suppress(ValueError, OverflowError):
+        return calendar.timegm(parsedate_to_datetime(retry_after).utctimetuple()) - time.time()
+    return 0
+
+
+async def _send(url: httpx.URL, body: bytes, headers: dict[str, str]) -> httpx.Response:
     """httpx's own timeouts are for each read, which a slow receiver could stretch without end."""
     async with (
         asyncio.timeout(_TIMEOUT_SECONDS),
         httpx.AsyncClient(timeout=None, follow_redirects=False) as client,
         client.stream("POST", url, content=body, headers=headers) as reply,
     ):
-        return reply.is_success
+        return reply

@@ -3,13 +3,14 @@
 import os
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from service.errors import Conflict, NotFound, Problem, Unavailable, as_problem
+from service.jobs import tasks
 from service.jobs.engine import NOTIFY, TRAIN
 from service.jobs.queue import JobQueue
 from service.jobs.schema import JobRequest
@@ -18,14 +19,16 @@ from service.jobs.takeover import Takeover
 from service.jobs.webhooks import Webhooks
 from service.logs import log
 from service.periodic import Periodic
-from service.processes import Child, ChildPool
+from service.processes import Child, ChildDied, ChildPool
 from service.store import models, records, schema
 from service.store.models import ModelFiles
 
 Result = TypeVar("Result")
 
-ATTEMPTS = 3
-_REPORT_SECONDS = 0.2
+_MOST_CRASHES = 3
+# Workers are mostly lost for reasons of their own, so only a long run of losses points to the job.
+_MOST_LOST_WORKERS, _SUSPICIOUS_LOST_WORKERS = 7, 2
+_REPORT_SECONDS, _RETRY_SECONDS, _REFIT_SECONDS = 0.2, 0.5, 2
 
 
 class _Abandoned(Exception):
@@ -43,28 +46,46 @@ class Worker:
         self._draining, self._stopping = threading.Event(), threading.Event()
         self._running = 0
         self._changed = threading.Condition()
-        self.is_ready = False
+        self._suspect_running = threading.Lock()
+        self._waits: dict[int, str] = {}  # By thread, the fault that it is waiting out.
+        self._is_warm = False
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why a job could not run at full speed now."""
+        if faults := list(self._waits.values()):
+            return f"Jobs are waiting. {faults[0]}"
+        return None if self._is_warm else "The solvers are still warming up. Try again shortly."
 
     def start(self) -> None:
         """Blocks until the children are warm and work is being taken, or until the worker is stopped."""
         settings, engine = self._settings, self._queue.engine
         engine.define(self._run, Webhooks(self._queue, self._persist).deliver)
         try:
-            self._persist(lambda: self._children.warm_up(settings.workers, "service.jobs.fit:get_ready", settings))
+            self._persist(self._warm_up)
             self._persist(self._takeover.beat)
             self._persist(lambda: engine.run(self._id, settings.workers))
         except _Abandoned:
             return
         except Exception as error:  # A process that looks alive but trains nothing would never be restarted.
-            log.error("worker cannot start", exc_info=error)
+            log.error("worker cannot start", cause=str(as_problem(error)), exc_info=error)
             os._exit(1)
         self._queue.signals.listeners.append(lambda message: engine.wake(TRAIN if message == QUEUED else NOTIFY))
         pace = min(2, settings.takeover_seconds / 5)
         # On its own thread: a watch that waits for a frozen worker's lock must not make this one look dead.
         self._heart = Periodic(self._takeover.beat, pace)
         self._chores = [Periodic(self._takeover.watch, pace), Periodic(self._clean_up, settings.cleanup_seconds)]
-        self.is_ready = True
+        self._is_warm = True
         log.info("worker ready", worker_id=self._id, processes=settings.workers)
+
+    def _warm_up(self) -> None:
+        for _ in range(_MOST_CRASHES):
+            self._store.health.confirm()  # A fault of the surroundings may pass, so it is waited out.
+            try:
+                return self._children.warm_up(self._settings.workers, tasks.get_ready, self._settings)
+            except ChildDied as error:
+                log.warning("warming up failed", cause=str(error))
+        raise Problem(f"A training process died while starting, {_MOST_CRASHES} times in a row.")
 
     def _clean_up(self) -> None:
         self._queue.engine.delete_ended(self._settings.cleanup_seconds)
@@ -89,9 +110,12 @@ class Worker:
         with self._changed:
             self._running += 1
         try:
-            while not self._draining.is_set() and self._persist(lambda: self._attempt(job_id)):
-                self._draining.wait(0.5)
-        except _Abandoned:
+            job = self._persist(lambda: self._store.fetch(schema.jobs, job_id))
+            # Suspects run one at a time, so that a job that kills its worker takes no other to its end.
+            with self._suspect_running if job.lost_workers >= _SUSPICIOUS_LOST_WORKERS else nullcontext():
+                while not self._draining.is_set() and self._persist(lambda: self._attempt(job_id)):
+                    self._draining.wait(_RETRY_SECONDS)
+        except (_Abandoned, NotFound):
             pass
         finally:
             with self._changed:
@@ -105,9 +129,12 @@ class Worker:
             job = None if self._draining.is_set() else self._persist(lambda: queue.claim(job_id, model_id, self._id))
             if job is None:
                 return False
-            if job.attempts > ATTEMPTS:
-                error = f"The worker running this job died or froze in the last of {ATTEMPTS} attempts."
-                self._persist(lambda: queue.fail(job, error, attempts=ATTEMPTS))
+            if job.lost_workers >= _MOST_LOST_WORKERS:
+                error = (
+                    f"The worker running this job died or froze in {job.lost_workers} attempts, so the job may be "
+                    "the cause, as when it needs more memory than the worker has."
+                )
+                self._persist(lambda: queue.fail(job, error, attempts=job.attempts - 1))
                 return False
             log.info("job started", job_id=job_id, attempt=job.attempts)
             problem: Problem | None = None
@@ -123,20 +150,25 @@ class Worker:
                     log.error("attempt crashed", job_id=job_id, exc_info=error)
         needs_another = self._settle(job, problem)
         self._persist(lambda: models.discard_unless_published(self._store, model_id))
+        if needs_another and not isinstance(problem, ChildDied):
+            with self._waiting_out(str(problem)):  # The check may pass on a disk that is too full for this job.
+                self._draining.wait(_REFIT_SECONDS)
+            self._persist(self._store.health.confirm)
         return needs_another
 
     def _settle(self, job: sa.Row, problem: Problem | None) -> bool:
+        """Record how an attempt without a model ended. Whether the job needs another."""
         if problem is None:
             self._persist(lambda: self._queue.hand_back(job))
             return False
         error = str(problem)
-        if isinstance(problem, Unavailable):  # A dead process or a storage fault may not happen again.
+        if isinstance(problem, Unavailable):
             log.warning("attempt failed", job_id=job.id, attempt=job.attempts, cause=error)
-            if job.attempts < ATTEMPTS:
-                is_held = self._persist(lambda: self._queue.report(job, "retrying", 0))
-                self._persist(self._store.files.owner)  # Wait out a storage outage, which would fail the whole queue.
-                return is_held
-            error = f"All {ATTEMPTS} attempts failed. {error}"
+            if not isinstance(problem, ChildDied):  # A fault of the surroundings is never the job's.
+                return self._persist(lambda: self._queue.hand_back(job, "waiting"))
+            if job.crashes + 1 < _MOST_CRASHES:
+                return self._persist(lambda: self._queue.record_crash(job))
+            error = f"{_MOST_CRASHES} attempts in a row failed. {error}"
         self._persist(lambda: self._queue.fail(job, error))
         return False
 
@@ -150,20 +182,23 @@ class Worker:
         state = ("starting", 0.0)
 
         def watch(stage: str | None = None, progress: float = 0.0) -> None:
-            nonlocal state, reported
+            nonlocal state, started, reported
             state = stage or state[0], max(progress, state[1])
             if time.monotonic() - started > timeout:
                 raise Conflict(f"The job timed out after {timeout:g} seconds. Raise `timeout_seconds`, or fit less.")
             if self._stopping.is_set():
                 raise _Abandoned
             if time.monotonic() - reported >= _REPORT_SECONDS:
-                with suppress(Unavailable):  # The fit goes on through an outage.
+                reporting = time.monotonic()
+                try:
                     if not self._queue.report(job, *state):
                         raise _Abandoned
+                except Unavailable:  # The fit goes on through an outage, and a wait for the database is not its time.
+                    started += time.monotonic() - reporting
                 reported = time.monotonic()
 
         arguments = (self._settings, job.attempt_id, job.request, dataset.profile)
-        return child.call("service.jobs.fit:fit", *arguments, watch=watch)
+        return child.call(tasks.fit, *arguments, watch=watch)
 
     def _persist(self, action: Callable[[], Result]) -> Result:
         """Repeat through an outage, for as long as this worker lives."""
@@ -175,5 +210,15 @@ class Worker:
                 if not is_waiting:
                     log.warning("worker waiting", cause=str(error))
                 is_waiting = True
-                if self._stopping.wait(0.5):
-                    raise _Abandoned from None
+                with self._waiting_out(str(error)):
+                    if self._stopping.wait(_RETRY_SECONDS):
+                        raise _Abandoned from None
+
+    @contextmanager
+    def _waiting_out(self, fault: str) -> Iterator[None]:
+        """Meanwhile, readiness names the fault."""
+        self._waits[threading.get_ident()] = fault
+        try:
+            yield
+        finally:
+            self._waits.pop(threading.get_ident(), None)

@@ -1,18 +1,17 @@
 """Stored datasets."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from service.errors import QueueFull
 from service.store import records, schema
+from service.store.database import NotWritten
 from service.store.files import dataset_file
 from service.store.records import Idempotency
 from service.store.store import Store
 from service.tables.dataset import Dataset
-from service.tables.profile import Profile
 
 
 @contextmanager
@@ -21,15 +20,18 @@ def adding(
 ) -> Iterator[tuple[sa.Connection, sa.Row]]:
     """Store the file, then insert its row in a transaction that the caller may add to."""
     dataset_id = records.new_id(records.DATASET_PREFIX)
-    store.files.put(Path(staged.path), dataset_file(dataset_id))
+    store.files.write(dataset_file(dataset_id), Path(staged.path))
     values = {"id": dataset_id, "created_at": records.now(), "profile": staged.profile.model_dump_json()}
     insert = schema.datasets.insert().values(values | (idempotency._asdict() if idempotency else {}))
+    is_committing = False
     try:
         with store.transaction() as connection:
             yield connection, connection.execute(insert.returning(schema.datasets)).one()
-    except (sa.exc.IntegrityError, QueueFull):
-        # After any other failure the commit may have gone through, so the file is left to the sweep.
-        store.files.discard(dataset_file(dataset_id))
+            is_committing = True
+    except Exception as error:
+        # A commit whose answer was lost may have gone through, so that file is left to the sweep.
+        if not is_committing or isinstance(error, NotWritten):
+            store.files.discard(dataset_file(dataset_id))
         raise
 
 
@@ -39,11 +41,6 @@ def add(store: Store, staged: Dataset, idempotency: Idempotency | None) -> sa.Ro
             return row
 
     return store.once(schema.datasets, idempotency, create)
-
-
-def opened(store: Store, dataset_id: str) -> AbstractContextManager[Dataset]:
-    profile = Profile.model_validate_json(store.fetch(schema.datasets, dataset_id).profile)
-    return store.files.dataset(dataset_id, profile)
 
 
 def delete(store: Store, dataset_id: str) -> None:

@@ -3,25 +3,25 @@
 import hashlib
 import io
 import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import fsspec
 import joblib
 import pyarrow as pa
-from fsspec.implementations.local import LocalFileSystem
 
 from service.errors import Conflict, Problem, Unavailable
+from service.machine import try_writing
 from service.settings import Settings
+from service.store.storage import OWNER_FILE, UNREACHABLE, ExactReads, Storage
 from service.tables.dataset import Dataset
 from service.tables.profile import Profile
 
-OWNER_FILE = "owner"  # Names the installation that the files belong to. Every storage in use has one.
-_UNREACHABLE = "The server cannot reach its storage. Try again shortly."
+_FOLDERS = ("datasets", "models")
+_UPLOAD_PARTS = {"chunksize": 8 * 2**20, "max_concurrency": 2}  # All that an upload to S3 holds in memory.
 
 
 def dataset_file(dataset_id: str) -> str:
@@ -38,63 +38,74 @@ class DamagedFile(Problem):
 
 class Files:
     def __init__(self, settings: Settings) -> None:
-        url = settings.storage_url or str(settings.data_dir)
-        self._system, self._root = fsspec.url_to_fs(url, use_listings_cache=False)
-        self._is_local = isinstance(self._system, LocalFileSystem)
+        self._storage = Storage(settings.storage_url or str(settings.data_dir))
 
-    def put(self, source: Path, name: str) -> None:
-        """Move a local file into storage, durably."""
+    def _path(self, name: str) -> str:
+        return f"{self._storage.root}/{name}"
+
+    def write(self, name: str, content: Path | bytes) -> None:
+        """Store some bytes or a local file, durably. The file may be moved."""
         if name != OWNER_FILE:
             self.owner()  # What is written to an unmounted folder vanishes when the real one is back.
-        if not self._is_local:
-            with self._reachable():
-                self._system.put_file(str(source), f"{self._root}/{name}")
-            return
-        target = Path(self._root, name)
-        for folder in ("datasets", "models"):
-            Path(self._root, folder).mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f"{target.name}.{source.name}.partial")
+        storage = self._storage
+        if storage.is_local:
+            storage.call(self._write_in_folder, content, Path(self._path(name)))
+        elif isinstance(content, Path):
+            storage.call(storage.system.put_file, str(content), self._path(name), **_UPLOAD_PARTS)
+        else:
+            storage.call(storage.system.pipe_file, self._path(name), content, **_UPLOAD_PARTS)
+
+    def _write_in_folder(self, content: Path | bytes, target: Path) -> None:
+        for folder in _FOLDERS:
+            Path(self._path(folder)).mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f"{target.name}.{secrets.token_hex(4)}.partial")
         try:
-            shutil.move(source, partial)
+            if isinstance(content, Path):
+                shutil.move(content, partial)
+            else:
+                partial.write_bytes(content)
             _sync(partial)
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
         _sync(target.parent)
 
-    def write(self, name: str, content: bytes) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            source = Path(folder, Path(folder).name)
-            source.write_bytes(content)
-            self.put(source, name)
-
     def read(self, name: str) -> bytes | None:
-        with self._reachable(), suppress(FileNotFoundError):
-            return bytes(self._system.cat_file(f"{self._root}/{name}"))
+        with suppress(FileNotFoundError):
+            return bytes(self._storage.call(self._storage.system.cat_file, self._path(name)))
         return None
 
     def owner(self) -> str:
         """Raises while the storage is away. An unmounted folder merely looks empty."""
         owner = self.read(OWNER_FILE)
         if owner is None:
-            raise Unavailable(_UNREACHABLE)
+            raise Unavailable(UNREACHABLE)
         return owner.decode(errors="replace").strip()
 
+    def check(self) -> None:
+        """Raises unless the storage is there and takes new files."""
+        if self._storage.is_local:
+            self.owner()
+            for folder in _FOLDERS:
+                self._storage.call(try_writing, Path(self._path(folder)))
+        else:
+            self.write("probe", b"")
+            self.discard("probe")
+
     def exists(self, name: str) -> bool:
-        with self._reachable():
-            return bool(self._system.exists(f"{self._root}/{name}"))
+        return bool(self._storage.call(self._storage.system.exists, self._path(name)))
 
     def discard(self, *names: str) -> None:
         """Whatever cannot be removed now is an orphan, and is swept up later."""
         for name in names:
-            with suppress(Unavailable, OSError), self._reachable():
-                self._system.rm_file(f"{self._root}/{name}")
+            with suppress(Unavailable, OSError):
+                self._storage.call(self._storage.system.rm_file, self._path(name))
 
     def modified(self, folder: str) -> dict[str, float]:
         """When each file in a folder was last written, in seconds since 1970."""
         entries = []
-        with self._reachable(), suppress(FileNotFoundError):
-            entries = self._system.ls(f"{self._root}/{folder}", detail=True)
+        with suppress(FileNotFoundError):
+            entries = self._storage.call(self._storage.system.ls, self._path(folder), detail=True)
         return {
             f"{folder}/{Path(entry['name']).name}": entry.get("mtime") or entry["LastModified"].timestamp()
             for entry in entries
@@ -105,7 +116,7 @@ class Files:
     def dataset(self, dataset_id: str, profile: Profile) -> Iterator[Dataset]:
         name = dataset_file(dataset_id)
         try:
-            yield Dataset(profile, f"{self._root}/{name}", None if self._is_local else self._system)
+            yield Dataset(profile, self._path(name), None if self._storage.is_local else ExactReads(self._storage))
         except (Problem, MemoryError):
             raise
         except Exception as error:
@@ -133,16 +144,6 @@ class Files:
                 "Restore it from a backup, or delete the model and train it again."
             )
         return dict(joblib.load(io.BytesIO(content)))
-
-    @contextmanager
-    def _reachable(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            if self._is_local:
-                raise
-            # Each remote file system raises its own client's errors.
-            raise Unavailable(_UNREACHABLE) from error
 
 
 def _sync(path: Path) -> None:

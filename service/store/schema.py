@@ -43,8 +43,8 @@ jobs = _listed(
     sa.Column("webhook_status", sa.Text),
     sa.Column("request", sa.Text, nullable=False),
     sa.Column("promotion", sa.JSON),
-    sa.Column("crashes", sa.Integer, nullable=False, server_default="0"),  # Attempts whose own process died.
-    sa.Column("lost_workers", sa.Integer, nullable=False, server_default="0"),  # Those whose worker did.
+    sa.Column("crashes", sa.Integer, nullable=False, server_default="0"),  # Attempts in a row whose process died.
+    sa.Column("lost_workers", sa.Integer, nullable=False, server_default="0"),  # Attempts whose worker did.
     sa.Index("jobs_by_status", "status", "seq"),
 )
 

@@ -1,5 +1,6 @@
 """Everything that is stored, in one place."""
 
+import math
 import secrets
 import time
 from collections.abc import Callable, Sequence
@@ -8,14 +9,18 @@ import sqlalchemy as sa
 
 from service.errors import Conflict
 from service.logs import log
+from service.machine import try_writing
+from service.probe import Probe
 from service.settings import Settings
 from service.store import records, schema
 from service.store.database import Database, upsert
-from service.store.files import OWNER_FILE, Files
+from service.store.files import Files
 from service.store.scratch import Scratch
+from service.store.storage import OWNER_FILE
 
 # Far longer than any upload takes from its file to its row, and time to notice a wrong restore.
 _ORPHAN_SECONDS = 86_400
+_HEALTH_SECONDS = 8  # Longer than the database's and the storage's own deadlines, whose errors say more.
 
 
 class Store:
@@ -26,6 +31,16 @@ class Store:
         self.transaction = self.database.transaction
         self.files = Files(settings)
         self.scratch = Scratch(settings.data_dir)
+        self.health = Probe(self._check, _HEALTH_SECONDS, "The server's disk does not answer. Try again shortly.")
+        self._storage_worked_at = -math.inf
+
+    def _check(self) -> None:
+        """Raises unless a job could be stored."""
+        try_writing(self.scratch.path)
+        self.database.check()
+        if time.monotonic() - self._storage_worked_at > 1:  # Anyone may ask for health, and S3 charges for each write.
+            self.files.check()
+            self._storage_worked_at = time.monotonic()
 
     def fetch(self, table: sa.Table, given: str) -> sa.Row:
         with self.transaction() as connection:

@@ -46,10 +46,17 @@ class Postgres:
     def url(self, database):
         return f"postgresql://shrinkage@127.0.0.1:{self.port}/{database}"
 
+    def processes(self):
+        server = psutil.Process(int((self.folder / "data" / "postmaster.pid").read_text().split()[0]))
+        return [server, *server.children()]
+
+    def administer(self, statement):
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(statement)
+
     def new_database(self):
         name = f"test_{secrets.token_hex(4)}"
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+        self.administer(f"CREATE DATABASE {name}")
         return self.url(name)
 
     def __enter__(self):
@@ -77,6 +84,9 @@ class S3:
         name = f"test-{secrets.token_hex(4)}"
         httpx.put(f"{self.url}/{name}", trust_env=False, timeout=60).raise_for_status()
         return f"s3://{name}/shrinkage"
+
+    def processes(self):
+        return [psutil.Process(self._process.pid)]
 
     def _is_up(self):
         assert self._process.poll() is None

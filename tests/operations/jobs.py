@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import psutil
 
+from service.jobs.tasks import PROCESS_NAME
 from tests.harness import ok, wait_until
 
 TABLE = {"x": list(range(1, 11)), "y": [2, 4, 5, 9, 10, 11, 15, 16, 17, 21]}
@@ -47,11 +48,14 @@ def is_alive(process):
 
 
 def children(service):
-    """The processes that do its work: the children of its fork server."""
+    """Its training processes: the children of its fork server, apart from the helpers of requests."""
     found = []
     for server in psutil.Process(service.process.pid).children():
         with suppress(psutil.NoSuchProcess):
-            found += filter(is_alive, server.children())
+            for child in filter(is_alive, server.children()):
+                with suppress(psutil.NoSuchProcess):
+                    if service.command == "worker" or child.name() == PROCESS_NAME:
+                        found.append(child)
     return found
 
 

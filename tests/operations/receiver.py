@@ -19,6 +19,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.may_answer.wait()
         self.send_response(status)
         self.send_header("location", f"{self.server.url}/elsewhere")
+        if self.server.retry_after:
+            self.send_header("retry-after", self.server.retry_after)
         self.end_headers()
 
     do_GET = do_POST
@@ -31,6 +33,7 @@ class Receiver(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url, self.status, self.deliveries = f"http://127.0.0.1:{self.server_port}", 204, []
+        self.retry_after = None
         self.may_answer = threading.Event()
         self.may_answer.set()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()

@@ -120,14 +120,10 @@ def test_no_job_is_lost_or_done_twice(deployment):
     for table in ("jobs", "datasets"):
         assert deployment.sql(f"SELECT count(*) FROM {table}") == [JOBS + KINDS]
     for number, job in enumerate(jobs):
-        if job["status"] == "succeeded":
-            assert api.read(f"/models/{job['model_id']}/path") == undisturbed[number % KINDS]
-        else:  # Chance can strike one job three times.
-            assert (job["status"], job["attempts"]) == ("failed", 3), job
-            assert "attempts" in job["error"]
+        assert job["status"] == "succeeded", job
+        assert api.read(f"/models/{job['model_id']}/path") == undisturbed[number % KINDS]
     published = deployment.sql("SELECT model_id FROM jobs WHERE status = 'succeeded'")
     assert sorted(deployment.sql("SELECT id FROM models")) == sorted(published)
-    assert len(published) - KINDS >= 0.9 * JOBS
 
     # Once the engine holds nothing more, no late attempt can change an ending.
     live = "SELECT workflow_uuid FROM dbos.workflow_status WHERE status IN ('ENQUEUED', 'PENDING')"

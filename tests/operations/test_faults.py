@@ -1,7 +1,6 @@
 """One fault at a time. Each test starts the processes that it harms."""
 
 import json
-import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -78,13 +77,36 @@ def test_jobs_and_webhooks_outlive_kill_9(deployment, receiver):
         assert Webhook(secret).verify(body, headers)["data"]["id"] == notified["id"]
     assert len([path for path in (service.data_dir / "scratch").iterdir() if path.is_dir()]) == 1
 
-    # A job that takes its whole worker down each time must not do so for ever.
-    poison = reaches(api, queue_long(api), status="running")
-    deployment.sql("UPDATE jobs SET attempts = 3 WHERE id = :id", id=poison["id"])
-    service.kill()
-    poison = ended(service.start().api, poison)
-    assert (poison["status"], poison["attempts"]) == ("failed", 3)
-    assert "died or froze" in poison["error"]
+
+@only_sqlite
+def test_lost_workers_fail_a_job_only_after_a_long_run_and_take_no_other_with_it(deployment):
+    service = deployment.add(workers=3).start()
+    api = service.api
+    with held(service) as frozen:
+        jobs = [reaches(api, queue(api), status="running"), *(queue_long(api) for _ in range(2))]
+        for job, lost in zip(jobs, (6, 5, 5), strict=True):
+            reaches(api, job, status="running")
+            deployment.sql(
+                "UPDATE jobs SET lost_workers = :lost, attempts = :lost + 1 WHERE id = :id", lost=lost, id=job["id"]
+            )
+        service.kill()
+        for child in frozen:
+            child.kill()
+    service.start()
+
+    def started_again():
+        return deployment.sql(
+            "SELECT id FROM jobs WHERE status = 'running' AND attempts = 7 AND lost_workers = 6 AND seq > 1"
+        )
+
+    for _ in range(2):  # One suspect at a time, although there is a process for each.
+        [suspect] = wait_until(started_again)
+        api.read(f"/jobs/{suspect}", wait=1)
+        assert started_again() == [suspect]
+        ok(api.post(f"/jobs/{suspect}/cancel"))
+    poison = ended(api, jobs[0])
+    assert (poison["status"], poison["attempts"]) == ("failed", 7)
+    assert "died or froze in 7 attempts" in poison["error"]
 
 
 def test_sigterm_finishes_short_jobs_and_hands_back_the_rest(deployment):
@@ -138,7 +160,7 @@ def test_a_database_outage_gives_503_spares_cached_models_and_heals(deployment):
     reaches(api, job, status="succeeded", attempts=1)
     api.train(TABLE, target="y")
     wait_until(late.is_ready, 180)
-    assert len(deployment.stored("datasets")) == len(api.read("/datasets")["items"]) + 1  # Left to the sweep.
+    assert len(deployment.stored("datasets")) == len(api.read("/datasets")["items"])
 
 
 @contextmanager
@@ -167,6 +189,7 @@ def test_failing_storage_is_named_and_harms_nothing(deployment):
             disk.enter_context(files_limited([server], 0))  # Nor can its log be written, or SQLite.
         for reply in (api.send_table("/datasets", TABLE), api.submit(TABLE, target="y")):
             assert "disk is full" in refusal(reply, 503)
+        assert "disk is full" in refusal(api.get("/health/ready"), 503)
         assert api.predict(model, ROW) == expected
         wait_until(lambda: len(deployment.stored("models")) == 4)
         job = api.read(f"/jobs/{job['id']}", wait=30 if deployment.postgres else 0.5)
@@ -174,26 +197,27 @@ def test_failing_storage_is_named_and_harms_nothing(deployment):
     job = reaches(api, job, status="succeeded", attempts=1)
     assert api.predict({"id": job["model_id"]}, ROW)["predictions"] == expected["predictions"]
 
-    files = deployment.stored("")
-    with files_limited(children(service), 100):
-        job = ended(api, queue(api, dataset_id=model["dataset_id"]))
-    assert job["status"] == "failed"
-    assert "disk is full" in job["error"]
-    assert deployment.stored("") == files
+    if not deployment.postgres:
+        files = deployment.stored("")
+        with files_limited([server], 2**15):  # Room for a small table, but not for the database's log to grow.
+            refusal(api.send_table("/datasets", TABLE), 503)
+            refusal(api.submit(TABLE, target="y"), 503)
+        with files_limited(children(service), 100):  # Room for the health check, but not for a model.
+            job = reaches(api, queue(api, dataset_id=model["dataset_id"]), stage="waiting")
+            wait_until(lambda: "disk is full" in api.get("/health/ready").text)
+            assert deployment.stored("") == files
+        reaches(api, job, status="succeeded", attempts=1)
 
     # As when a shared folder is unmounted: the datasets are not deleted, and the queue must wait.
     with held(service):
         jobs = [queue(api), queue(api)]
         contents = deployment.files.cat(deployment.files.find(deployment.root))
         deployment.files.rm(list(contents))
-    wait_until(lambda: re.search("storage.*worker waiting", service.log()))
-    reaches(api, jobs[0], stage="retrying")
+    reaches(api, jobs[0], stage="waiting")
+    assert "storage" in refusal(api.get("/health/ready"), 503)
     for path in sorted(contents, key=lambda path: path.endswith("/owner")):
         deployment.files.pipe_file(path, contents[path])
-    assert [(job["status"], job["attempts"]) for job in (ended(api, job) for job in jobs)] == [
-        ("succeeded", 2),
-        ("succeeded", 1),
-    ]
+    assert [(job["status"], job["attempts"]) for job in (ended(api, job) for job in jobs)] == [("succeeded", 1)] * 2
 
 
 @only_sqlite

@@ -6,6 +6,7 @@ import re
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from email.utils import formatdate
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -44,6 +45,11 @@ def worker(cluster, api):
 
 def count(api, kind):
     return len(api.read(f"/{kind}", limit=1000)["items"])
+
+
+def retry_times(shared, job):
+    query = "SELECT delay_until_epoch_ms FROM dbos.workflow_status WHERE workflow_uuid = :id"
+    return shared.sql(query, id=f"{job['id']}-notify-1")
 
 
 def within_a_second(condition):
@@ -223,6 +229,24 @@ class TestWebhooks:
             ("/hook", f"msg_{job['id']}")
         }
         assert len(receiver.deliveries) > 1
+
+    def test_a_receiver_that_is_gone_is_not_called_again(self, shared, api, receiver):
+        receiver.status = 410
+        job = reaches(api, queue(api, webhook_url=receiver.url), webhook_status="failed")
+        assert len(receiver.deliveries) == 1
+        assert not retry_times(shared, job)
+
+    @pytest.mark.parametrize(
+        ("retry_after", "seconds"), [("900", 900), ("date", 600), ("9" * 400, 86_400), ("soon", 1), ("0", 1)]
+    )
+    def test_the_next_try_waits_as_long_as_the_receiver_asks(self, shared, api, receiver, retry_after, seconds):
+        asked = time.time()
+        receiver.status = 429
+        receiver.retry_after = formatdate(asked + seconds, usegmt=True) if retry_after == "date" else retry_after
+        job = queue(api, webhook_url=receiver.url)
+        [due] = wait_until(lambda: retry_times(shared, job))
+        assert asked + seconds - 1 <= due / 1000 <= time.time() + seconds
+        api.delete(f"/jobs/{job['id']}")
 
     def test_a_slow_receiver_holds_no_training_slot(self, cluster, api, receiver):
         receiver.may_answer.clear()

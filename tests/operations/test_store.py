@@ -27,7 +27,7 @@ A_WEEK = 7 * 86_400
 def open_store(deployment):
     def opened(**settings):
         store = Store(Settings(**{"data_dir": deployment.folder / "data"} | deployment.settings | settings))
-        deployment.callback(store.database.engine.dispose)
+        deployment.callback(store.database.close)
         store.database.migrate(then=lambda: None)
         store.claim_storage()
         return store
@@ -146,7 +146,7 @@ def test_options_in_a_postgres_url_are_kept(postgres, tmp_path):
     with database.transaction() as connection:
         names = ("work_mem", "idle_in_transaction_session_timeout")
         assert [connection.exec_driver_sql(f"SHOW {name}").scalar() for name in names] == ["7MB", "20s"]
-    database.engine.dispose()
+    database.close()
 
 
 def test_a_process_that_was_not_given_the_storage_refuses_to_start(deployment, open_store):

@@ -18,10 +18,7 @@ from service.tables.json_table import parse_json
 router = APIRouter(prefix="/aliases", tags=["aliases"])
 Name = Annotated[
     AliasName,
-    Path(
-        description="Letters, digits, dots, dashes and underscores.",
-        openapi_examples={"live": {"value": "live"}},
-    ),
+    Path(description="Letters, digits, dots, dashes and underscores."),
 ]
 
 

@@ -1,6 +1,5 @@
 """Health checks and metrics."""
 
-import sqlalchemy as sa
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.responses import PlainTextResponse
@@ -19,12 +18,11 @@ async def live() -> Health:
 
 
 @router.get("/health/ready", openapi_extra={"security": []})
-def ready(service: Service) -> Health:
-    """Answers 200 once the database is reachable and a job could start at full speed, and 503 otherwise."""
-    if not service.is_warm:
-        raise Unavailable("The solvers are still warming up. Try again shortly.")
-    with service.store.transaction() as connection:
-        connection.execute(sa.select(1))
+async def ready(service: Service) -> Health:
+    """Answers 200 while a job could be stored and start at full speed. Otherwise 503, saying why."""
+    await service.store.health.confirm_async()
+    if service.worker and (obstacle := service.worker.obstacle):
+        raise Unavailable(obstacle)
     return Health(status="ready")
 
 
