@@ -41,18 +41,18 @@ def at(strength, l1_ratio, **penalty):
     return {"cv": None, "penalty": {"lambdas": [strength], "l1_ratios": [l1_ratio], **penalty}}
 
 
-def picture_of(trained, x=None, y=None, point=0):
-    return contour(trained.model, trained.details, point, x, y)
+def picture_of(trained, x=None, y=None, lambda_=None):
+    return contour(trained.model, trained.details, trained.model.point(lambda_), x, y)
 
 
-def rss_from_rows(table, trained, picture, x, y, point=0):
+def rss_from_rows(table, trained, picture, x, y, lambda_=None):
     """With the two coefficients moved to (x, y), and the others as fitted."""
     weights = table.w / table.w.mean() if "w" in table else np.ones(len(table))
     features = table[trained.model.term_names]
     centred = features - np.average(features, 0, weights)
     scales = np.sqrt(np.average(centred**2, 0, weights))
     target = np.log(table.y) if trained.summary.config["target_transform"] else table.y
-    coefs = dict(zip(features, trained.model.coefficients(point) * scales, strict=True))
+    coefs = dict(zip(features, trained.model.coefficients(trained.model.point(lambda_)) * scales, strict=True))
     coefs |= {"intercept": np.average(target, 0, weights)} | {picture.x.name: x, picture.y.name: y}
     terms = (centred / scales).assign(intercept=1.0)
     return weights @ (target - terms @ pd.Series(coefs)) ** 2
@@ -96,14 +96,15 @@ def test_the_solution_is_the_lowest_point_of_the_region(fit, config, shape):
     assert (corners.min(axis=0) <= place + 1e-12).all() and (place - 1e-12 <= corners.max(axis=0)).all()
 
 
+@pytest.mark.parametrize("lambda_", ["1", "0.4"], ids=["stored", "interpolated"])
 @pytest.mark.parametrize("x", ["a", "intercept"])
-def test_the_surface_is_the_weighted_rss_of_the_rows_at_any_point_of_the_path(fit, x):
+def test_the_surface_is_the_weighted_rss_of_the_rows_anywhere_on_the_path(fit, x, lambda_):
     table = simulated().assign(w=np.arange(60) % 3 + 1.0)
-    trained = fit(table, weight_column="w")
-    picture = picture_of(trained, x, "b", point=30)
+    trained = fit(table, weight_column="w", penalty={"lambdas": [0.01, 1.0]})
+    picture = picture_of(trained, x, "b", lambda_)
 
     for i, j in [(0, 0), (0, 60), (17, 44), (60, 3)]:
-        expected = rss_from_rows(table, trained, picture, picture.x.values[j], picture.y.values[i], 30)
+        expected = rss_from_rows(table, trained, picture, picture.x.values[j], picture.y.values[i], lambda_)
         assert picture.rss[i][j] == pytest.approx(expected)
 
 
@@ -131,7 +132,7 @@ def test_least_squares_refits_the_pair_with_the_others_held(fit):
     table = simulated()
     trained = fit(table, **at(0.2, 0.5))
     picture = picture_of(trained)
-    rest = table.y - trained.model.coefficients(0)[2] * table.c
+    rest = table.y - trained.model.coefficients(trained.model.point(None))[2] * table.c
     coefs, (rss,), *_ = np.linalg.lstsq(table[["a", "b"]].assign(one=1.0), rest)
 
     assert (picture.x.name, picture.y.name) == ("a", "b")

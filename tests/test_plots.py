@@ -22,13 +22,12 @@ TABLE = simulated()
 ALONG_A_PATH = {"path", "shrinkage", "tradeoff"}
 
 
-def page_of(trained, point=None):
-    point = trained.model.path.chosen if point is None else point
-    return report_page("m1", trained.model, trained.details, trained.summary, point)
+def page_of(trained, lambda_=None):
+    return report_page("m1", trained.model, trained.details, trained.summary, trained.model.point(lambda_))
 
 
 def plot_of(trained, name, x=None, y=None):
-    return plot_svg(name, trained.model, trained.details, trained.summary, trained.model.path.chosen, x, y)
+    return plot_svg(name, trained.model, trained.details, trained.summary, trained.model.point(None), x, y)
 
 
 def plots_in(page):
@@ -135,7 +134,7 @@ def test_a_page_stays_small_with_thousands_of_terms(fit):
 def test_another_lambda_is_declared_and_kept_in_links(fit):
     warm_up()
     trained = fit(TABLE, penalty={"lambdas": [0.01, 1e20]})
-    page = page_of(trained, 0)
+    page = page_of(trained, "1e20")
 
     assert "This page is at lambda 1e20" in page
     assert 'href="plots/path.svg?lambda=1e%2B20"' in page
@@ -151,9 +150,10 @@ def test_an_unknown_plot_is_refused_with_the_names(fit):
 def test_a_columns_effect_is_the_spread_of_its_contribution(fit):
     table = TABLE.assign(kind=np.where(TABLE.c > 1, "p", np.where(TABLE.c > 0, "q", "r"))).drop(columns="c")
     trained = fit(table, **at(0.05, 0.0))
-    coefs = dict(zip(trained.model.term_names, trained.model.coefficients(0), strict=True))
+    point = trained.model.point(None)
+    coefs = dict(zip(trained.model.term_names, trained.model.coefficients(point), strict=True))
     effects = {
-        effect.name: effect.size for effect in Subject(trained.model, trained.details, trained.summary, 0).effects
+        effect.name: effect.size for effect in Subject(trained.model, trained.details, trained.summary, point).effects
     }
 
     assert effects["kind"] == pytest.approx(("kind_" + table.kind).map(coefs).std(ddof=0))

@@ -4,7 +4,7 @@ Plotting and scikit-learn are imported inside the tasks that need them, so only 
 """
 
 from service.api import schemas
-from service.api.queries import ContourQuery, PathQuery, PointQuery
+from service.api.queries import CoefficientsQuery, ContourQuery, PathQuery, PointQuery
 from service.api.replies import to_json
 from service.exports.document import export_document
 from service.model import views
@@ -12,8 +12,8 @@ from service.reports import geometry
 from service.store.cache import LoadedModel
 
 
-def coefficients(loaded: LoadedModel, query: PointQuery) -> bytes:
-    return to_json(views.coefficients(loaded.model, loaded.model.point(query.lambda_)))
+def coefficients(loaded: LoadedModel, query: CoefficientsQuery) -> bytes:
+    return to_json(views.coefficients(loaded.model, loaded.model.point(query.lambda_), only_nonzero=query.nonzero))
 
 
 def path(loaded: LoadedModel, query: PathQuery) -> bytes:

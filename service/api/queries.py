@@ -36,6 +36,11 @@ class PointQuery(Request):
     """`min`, `1se` or a number within the model's path, where it is interpolated. By default, the job's choice."""
 
 
+class CoefficientsQuery(PointQuery):
+    nonzero: bool = False
+    """Only the terms whose coefficient is not 0 at this lambda."""
+
+
 class PathQuery(Request):
     top: int | None = Field(None, ge=1, le=10**9)
     """Only this many terms, strongest first: by standardized size at the chosen lambda, then on the path."""

@@ -19,7 +19,7 @@ def _records(columns: dict[str, Any], count: int) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
-def coefficients(model: Model, point: Point) -> dict[str, Any]:
+def coefficients(model: Model, point: Point, *, only_nonzero: bool = False) -> dict[str, Any]:
     terms, path, coefs = model.terms, model.path, model.coefficients(point)
     stability = None
     if path.folds_nonzero is not None and model.curve:
@@ -31,11 +31,14 @@ def coefficients(model: Model, point: Point) -> dict[str, Any]:
         "score": terms.score,
         "selected": terms.selected,
     }
+    shown = np.flatnonzero(coefs) if only_nonzero else np.arange(len(coefs))
+    of_shown = {name: None if values is None else values[shown] for name, values in figures.items()}
+    records = _records(of_shown, len(shown))
     return {
         "lambda": point.lambda_,
         "intercept": point.of(model.intercepts),
         "smearing": None if path.smearing is None else point.of(path.smearing),
-        "terms": [_labels(model, term) | own for term, own in enumerate(_records(figures, len(coefs)))],
+        "terms": [_labels(model, term) | own for term, own in zip(shown.tolist(), records, strict=True)],
         "warnings": [notice.model_dump() for notice in point.notices()],
     }
 

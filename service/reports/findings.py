@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from service.model.summary import Metrics
 from service.reports.subject import Subject
-from service.reports.wording import counted, number, shortened
+from service.reports.wording import counted, number, score, shortened
 
 _ROWS = {"test": "Test rows", "cv": "Cross-validation", "train": "Training rows"}
 _DOUBTS = {
@@ -46,7 +46,28 @@ def comparisons(subject: Subject) -> list[Comparison]:
 
 
 def verdict(subject: Subject) -> Verdict:
+    """Every judgement comes from the model's warnings, so that the page and the JSON agree."""
     summary, best = subject.summary, comparisons(subject)[0]
+    codes = {warning.code for warning in summary.warnings}
+    doubt = next((words for code, words in _DOUBTS.items() if code in codes), None)
+    if not doubt and not summary.metrics.cv and not summary.metrics.test:
+        doubt = "Not validated: how well the model predicts new rows is unknown."
+    return Verdict(doubt or _explained(subject, best.model.r2), bool(doubt), _explanation(subject, best))
+
+
+def _explained(subject: Subject, r2: float | None) -> str:
+    is_by_fold = subject.has_r2_by_fold and not subject.summary.metrics.test
+    where = "within a validation fold, on average" if is_by_fold else "in held-out rows"
+    if r2 is None or r2 < 0.005:
+        return f"R² is {'undefined' if r2 is None else score(r2)} {where}."
+    share = "over 99%" if r2 > 0.99 else f"{r2:.0%}"
+    return f"The model explains {share} of the variance of {shortened(subject.summary.target, 60)} {where}."
+
+
+def _explanation(subject: Subject, best: Comparison) -> str:
+    summary = subject.summary
+    if (subject.details.baseline["train"] or {}).get("r2") is None:
+        return "The target is constant, so there is nothing to learn."
     if summary.metrics.test:
         where = f"On the {counted(summary.rows.test, 'test row')}"
     else:
@@ -54,34 +75,21 @@ def verdict(subject: Subject) -> Verdict:
     against = [
         f"{_relative(best.model.rmse, other.rmse)} {name}"
         for name, other in (("predicting the mean", best.mean), ("least squares", best.least_squares))
-        if other and other.rmse and best.model.rmse is not None
+        if other and other.rmse and other.rmse > best.round_off and best.model.rmse is not None
     ]
-    explanation = f"{where}, its typical error (RMSE) is {number(best.model.rmse)}"
-    explanation += f": {', and '.join(against)}." if against else "."
-    if summary.terms > 1:
-        explanation += f" It uses {summary.nonzero:,} of {summary.terms:,} terms."
-    if doubt := _doubt(subject):
-        return Verdict(doubt, True, explanation)
-    if best.model.r2 is None or best.model.r2 < 0.005:
-        return Verdict("The model explains little or none of the variance in held-out rows.", False, explanation)
-    share = "over 99%" if best.model.r2 > 0.99 else f"{best.model.r2:.0%}"
-    headline = f"The model explains {share} of the variance of {shortened(summary.target, 60)} in held-out rows."
-    return Verdict(headline, False, explanation)
+    error = f"{where}, its typical error (RMSE) is {number(best.model.rmse)}"
+    return f"{error}: {', and '.join(against)}." if against else f"{error}."
 
 
-def _doubt(subject: Subject) -> str | None:
-    """Judgements come from the model's warnings, so that the page and the JSON agree."""
-    summary = subject.summary
-    if (subject.details.baseline["train"] or {}).get("r2") is None:
-        return "The target is constant, so there is nothing to learn."
-    if not summary.nonzero:
+def usage(subject: Subject) -> str:
+    """How much of the table the model uses, at the point shown."""
+    summary, used = subject.summary, sum(len(effect.terms) for effect in subject.effects)
+    if not used:
         return "Every coefficient is 0: the model predicts the same value for every row."
-    codes = {warning.code for warning in summary.warnings}
-    if doubt := next((words for code, words in _DOUBTS.items() if code in codes), None):
-        return doubt
-    if not summary.metrics.cv and not summary.metrics.test:
-        return "Not validated: how well the model predicts new rows is unknown."
-    return None
+    columns = f"It uses {len(subject.effects):,} of {counted(len(summary.features), 'column')}"
+    if summary.terms == len(summary.features):
+        return f"{columns}."
+    return f"{columns}, as {used:,} of {counted(summary.terms, 'term')}."
 
 
 def _relative(error: float, yardstick: float) -> str:

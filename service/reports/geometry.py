@@ -83,7 +83,7 @@ def contour(model: Model, details: Details, point: Point, x: str | None, y: str 
 
     solution, gradient = pair(coefs, model.target_mean), pair(point.of(surface.gradients), 0)
     correlation = 0.0 if first is None else float(np.clip(surface.correlations[first, second], -1, 1))
-    mse, l1_ratio = max(point.of(surface.mse), 0.0), point.of(model.path.l1_ratios)
+    mse, l1_ratio = _mse(model, surface, point), point.of(model.path.l1_ratios)
 
     def rss(at_x: Floats, at_y: Floats) -> Floats:
         dx, dy = at_x - solution[0], at_y - solution[1]
@@ -124,6 +124,17 @@ def contour(model: Model, details: Details, point: Point, x: str | None, y: str 
         solution=located(solution),
         warnings=point.notices(),
     )
+
+
+def _mse(model: Model, surface: Surface, point: Point) -> float:
+    """Between two points the loss is a parabola, which sags below the straight line that joins them."""
+    mse = point.of(surface.mse)
+    if point.share:
+        start, end = (model.coefficients(model.path.point(point.place + step)) for step in (0, 1))
+        move = ((end - start) * model.terms.scale)[surface.terms]
+        curvature = move @ (surface.gradients[point.place] - surface.gradients[point.place + 1])
+        mse -= point.share * (1 - point.share) * curvature
+    return max(mse, 0.0)
 
 
 def _window(region: Region, lowest: Floats, residual_size: float) -> Floats:

@@ -11,10 +11,13 @@ from service.model.points import Point
 from service.model.summary import Summary
 from service.reports import PLOT_NAMES
 from service.reports.drawing.sheet import Sheet, house_style
-from service.reports.findings import comparisons, verdict
+from service.reports.findings import comparisons, usage, verdict
 from service.reports.plots import Plot, draw_plot
-from service.reports.subject import Subject
+from service.reports.subject import ColumnEffect, Subject
 from service.reports.templating import templates
+from service.schema import Ints
+
+_LISTED_TERMS = 5_000
 
 
 def report_page(model_id: str, model: Model, details: Details, summary: Summary, point: Point) -> str:
@@ -29,13 +32,25 @@ def report_page(model_id: str, model: Model, details: Details, summary: Summary,
         model=model,
         summary=summary,
         verdict=verdict(subject),
+        usage=usage(subject),
         comparisons=comparisons(subject),
+        listed=_listed(subject.effects),
         # A wide table can drop hundreds of columns, which must not bury what was found about the fit.
         warnings=sorted(summary.warnings, key=lambda warning: warning.code == "column_dropped"),
         plots=plots,
-        query="" if subject.is_chosen else "?" + urlencode({"lambda": point.lambda_}),
+        query="" if subject.is_chosen else "?" + urlencode({"lambda": subject.point_name or point.lambda_}),
         data_uri=_data_uri,
     )
+
+
+def _listed(effects: list[ColumnEffect]) -> list[tuple[ColumnEffect, Ints]]:
+    """Each column's terms for the table. If there are too many, every column gets a line before any gets a second."""
+    listed, spare = [], max(_LISTED_TERMS - len(effects), 0)
+    for effect in effects[:_LISTED_TERMS]:
+        terms = effect.terms[: 1 + spare]
+        spare -= len(terms) - 1
+        listed.append((effect, terms))
+    return listed
 
 
 def _data_uri(plot: Plot) -> str:

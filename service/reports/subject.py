@@ -6,13 +6,20 @@ from functools import cached_property
 import numpy as np
 
 from service.model.details import Details
-from service.model.model import Model
+from service.model.model import Encoder, Model
 from service.model.points import Point
 from service.model.summary import Summary
 from service.reports.geometry import Contour, contour
 from service.schema import Floats, Ints
+from service.tables.reading import Reading
 
 _SMOOTH_STEPS = 145  # Correlated terms make a narrow valley, which a coarser grid draws with a ragged edge.
+_ENCODED_UNITS = {
+    "onehot": "added for the row's level",
+    "ordinal": "ordinal: per step up its levels",
+    "target": "target-encoded: times the level's smoothed mean of the target",
+    "count": "count-encoded: times the level's number of training rows",
+}
 
 
 @dataclass
@@ -20,7 +27,13 @@ class ColumnEffect:
     name: str
     size: float  # The standard deviation of the column's contribution to predictions.
     terms: Ints  # Those that are not 0, strongest first.
-    has_levels: bool
+    encoder: Encoder | None
+    unit: str  # What its coefficients are per.
+
+    @property
+    def has_direction(self) -> bool:
+        """Whether the column has more and less, so that a coefficient's sign says something."""
+        return self.encoder in (None, "ordinal")
 
 
 @dataclass
@@ -41,6 +54,18 @@ class Subject:
         return self.point == self.model.point(None)
 
     @property
+    def point_name(self) -> str | None:
+        """`min` or `1se`, if the point is one of them."""
+        names = {self.model.path.within_one_se: "1se", self.model.path.best: "min"}
+        return None if self.point.share else names.get(self.point.place)
+
+    @property
+    def has_r2_by_fold(self) -> bool:
+        """Whether the validated R² is a mean over folds. It always is in format 1, which has no `target_range`."""
+        cv = self.summary.config["cv"]
+        return bool(cv) and cv["folds"] != "loo" and (cv["metric"] == "r2" or self.model.target_range is None)
+
+    @property
     def fitted_target(self) -> str:
         return f"log {self.summary.target}" if self.is_logged else self.summary.target
 
@@ -57,13 +82,18 @@ class Subject:
         return contour(self.model, self.details, self.point, self.x, self.y, steps=_SMOOTH_STEPS)
 
     @property
+    def on_path(self) -> slice:
+        """The chosen path's points among the validation curve's."""
+        start = self.model.curve.path_start if self.model.curve else 0
+        return slice(start, start + len(self.model.path.lambdas))
+
+    @property
     def textbook(self) -> dict[str, Floats]:
         """The textbook strengths along the path."""
         curve = self.model.curve
         if curve is None:
             return {"l1": np.array([self.summary.l1]), "l2": np.array([self.summary.l2])}
-        on_path = slice(curve.path_start, curve.path_start + len(self.model.path.lambdas))
-        return {"l1": curve.l1[on_path], "l2": curve.l2[on_path]}
+        return {"l1": curve.l1[self.on_path], "l2": curve.l2[self.on_path]}
 
     @property
     def strength_name(self) -> str:
@@ -79,14 +109,26 @@ class Subject:
     def effects(self) -> list[ColumnEffect]:
         """Of the columns that have any, strongest first."""
         model, effects = self.model, []
-        for column in np.unique(model.terms.column[self.standardized != 0]).tolist():
-            terms = np.arange(*model.first_terms[column : column + 2])
-            sizes = np.abs(self.standardized[terms])
-            size = sizes[0]
-            has_levels = column in model.lookups and model.lookups[column].encoder == "onehot"
-            if has_levels:  # A row has exactly one level, and a term's mean is its level's share of rows.
-                shares, coefs = model.terms.mean[terms], self.coefficients[terms]
+        sizes = np.abs(self.standardized)
+        ranked = np.lexsort((-sizes, model.terms.column))  # Strongest first within each column.
+        in_use = np.bincount(model.terms.column[sizes != 0], minlength=len(model.columns))
+        first_terms = model.first_terms.tolist()
+        for column in np.flatnonzero(in_use).tolist():
+            first, end = first_terms[column : column + 2]
+            size, strongest = sizes[first], ranked[first : first + in_use[column]]
+            encoder = model.lookups[column].encoder if column in model.lookups else None
+            if encoder == "onehot":  # A row has exactly one level, and a term's mean is its level's share of rows.
+                shares, coefs = model.terms.mean[first:end], self.coefficients[first:end]
                 size = np.sqrt(np.abs(shares) @ np.square(coefs - shares @ coefs))
-            strongest = terms[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]]
-            effects.append(ColumnEffect(model.columns[column].name, float(size), strongest, has_levels))
+            reading = model.columns[column]
+            unit = _ENCODED_UNITS[encoder] if encoder else _unit(reading)
+            effects.append(ColumnEffect(reading.name, float(size), strongest, encoder, unit))
         return sorted(effects, key=lambda effect: -effect.size)
+
+
+def _unit(column: Reading) -> str:
+    if column.type == "date":
+        return "per day"
+    if column.boolean:
+        return "if true"
+    return "per 100%" if column.unit == "%" else f"per {column.unit or 'unit'}"

@@ -25,5 +25,5 @@ templates = Environment(
     finalize=lambda value: wording.legible(value) if type(value) is str else value,
 )
 templates.filters["code_spans"] = _code_spans
-for write in (wording.counted, wording.number, wording.ratio, wording.score, wording.shortened):
+for write in (wording.counted, wording.number, wording.penalty_name, wording.ratio, wording.score, wording.shortened):
     templates.filters[write.__name__] = write

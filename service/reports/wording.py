@@ -2,7 +2,10 @@
 
 import math
 import unicodedata
+from collections import Counter
+from collections.abc import Collection
 from decimal import Decimal
+from typing import Any
 
 _JOINERS = "\u200c\u200d"  # Invisible, but part of ordinary Persian and Indic spelling.
 _SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
@@ -28,15 +31,61 @@ def text_width(text: str) -> float:
     )
 
 
-def shortened(text: str, width: float) -> str:
-    """Cut in the middle, since the terms of one column differ only at the end."""
-    text = legible(text if len(text) <= 400 else text[:200] + text[-200:])
-    kept = min(len(text), int(width))
-    short = text
-    while text_width(short) > width and kept > 2:
-        kept -= 1
-        short = f"{text[: kept // 2]}…{text[kept // 2 - kept :]}"
+def shortened(text: str, width: float, around: Collection[int] = ()) -> str:
+    """Keep both ends, since the terms of one column differ only at the end, and what lies around these places."""
+    if len(text) <= width and text_width(legible(text)) <= width:
+        return legible(text)
+    ends, reach = (0, len(text) - 1), int(width)
+    near = {place for anchor in (*ends, *around) for place in range(anchor - reach, anchor + reach)}
+
+    def distance(place: int) -> float:
+        # A word that differs runs on to the right of its first differing letter.
+        to_marks = ((place - mark) / 3 if place >= mark else mark - place for mark in around)
+        return min((place, len(text) - 1 - place, *to_marks))
+
+    kept = sorted((place for place in sorted(near) if 0 <= place < len(text)), key=distance)[:reach]
+    while text_width(short := _excerpt(text, sorted(kept))) > width and len(kept) > 2:
+        kept.pop()
     return short
+
+
+def _excerpt(text: str, places: list[int]) -> str:
+    steps = zip([-1, *places], places, strict=False)
+    return legible("".join(("…" if place > before + 1 else "") + text[place] for before, place in steps))
+
+
+def distinct_labels(names: list[str], among: list[str], width: float) -> list[str]:
+    """Shortened names that keep what tells each from the others in `among`. Numbers are the last resort."""
+    labels = []
+    for name in names:
+        label = shortened(name, width)
+        if label != legible(name):
+            head, _, tail = label.partition("…")
+            alike = (other for other in among if other.startswith(head) and other.endswith(tail) and other != name)
+            label = shortened(name, width, {_first_difference(name, other) for other in alike})
+        labels.append(label)
+    uses = Counter(labels)
+    return [label if uses[label] == 1 else f"{label} ({place})" for place, label in enumerate(labels, 1)]
+
+
+def _first_difference(text: str, other: str) -> int:
+    differences = (place for place, (own, theirs) in enumerate(zip(text, other, strict=False)) if own != theirs)
+    return next(differences, min(len(text), len(other)))
+
+
+def penalty_name(penalty: dict[str, Any]) -> str:
+    """From the strengths in a model's config, since the default type, elastic net, takes those of any penalty."""
+    if penalty["l1"] or penalty["l2"]:
+        has_l1, has_l2 = any(penalty["l1"] or []), any(penalty["l2"] or [])
+    elif penalty["lambdas"] and not any(penalty["lambdas"]):
+        has_l1 = has_l2 = False
+    elif ratios := penalty["l1_ratios"]:
+        has_l1, has_l2 = max(ratios) > 0, min(ratios) < 1
+    else:
+        return penalty["type"].replace("_", " ")
+    if has_l1:
+        return "elastic net" if has_l2 else "lasso"
+    return "ridge" if has_l2 else "least squares"
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -50,6 +99,15 @@ def number(value: float | None, digits: int = 4) -> str:
         mantissa, exponent = text.split("e")
         text = f"{mantissa}e{int(exponent)}"
     return text.replace("-", "−")
+
+
+def distinct_numbers(values: list[float]) -> list[str]:
+    """To three digits, or as many more as it takes to tell them apart."""
+    for digits in range(3, 18):
+        texts = [number(value, digits) for value in values]
+        if len(set(texts)) == len(texts):
+            break
+    return texts
 
 
 def compact(value: float, digits: int = 3) -> str:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Query, Request, Response
 
 from service.api import helper_tasks, schemas
-from service.api.queries import ExportQuery, PageQuery, PathQuery, PointQuery
+from service.api.queries import CoefficientsQuery, ExportQuery, PageQuery, PathQuery
 from service.api.replies import file_reply, json_reply, page_reply
 from service.api.routes.parameters import Loaded, ModelName
 from service.api.runtime import Runtime, Service
@@ -48,7 +48,7 @@ def delete_model(model_id: ModelName, service: Service) -> None:
 
 @router.get("/{model_id}/coefficients", response_model=schemas.Coefficients)
 async def get_coefficients(
-    request: Request, service: Service, loaded: Loaded, query: Annotated[PointQuery, Query()]
+    request: Request, service: Service, loaded: Loaded, query: Annotated[CoefficientsQuery, Query()]
 ) -> Response:
     """Every term's coefficient at one lambda."""
     task = partial(helper_tasks.coefficients, loaded, query)

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 
 from service.reports.drawing.sheet import BLUE, FAINT, GREEN, INK, MUTED, ORANGE, Sheet, number_ticks
-from service.reports.geometry import Contour, ContourAxis
+from service.reports.geometry import Contour
 from service.reports.subject import Subject
-from service.reports.wording import compact, number, shortened
+from service.reports.wording import compact, distinct_labels, number
 from service.schema import Floats
 
 _HEIGHT = 340
@@ -51,11 +51,13 @@ def draw_contour(sheet: Sheet, subject: Subject) -> str:
     axes.grid(False)
     sheet.height, sheet.is_square = _HEIGHT, True
     sheet.legend(2)
-    sheet.label(_name(picture.x, 40), _name(picture.y, 32))
+    sheet.label(*_axis_names(subject, 34))
     if lowest is None:
         relation = "The terms are collinear, so least squares is a whole valley and not a point."
     elif np.hypot(solution.x - lowest.x, solution.y - lowest.y) < (xs[-1] - xs[0]) / 50:
         relation = "The penalty holds these two back so little that the solution is about at least squares."
+    elif subject.point.share:
+        relation = "The solution is interpolated, so the orange contour only about touches it."
     else:
         relation = "The solution is where the orange contour touches it."
     return (
@@ -76,8 +78,9 @@ def draw_surface(sheet: Sheet, subject: Subject) -> str:
     axes.plot_surface(*np.meshgrid(xs[coarse], ys[coarse]), rss[coarse, coarse], cmap=_HEIGHTS, **facets)
     axes.plot(*_draped(picture), color=GREEN, zorder=4)
     _mark_points(sheet, picture, in_space=True)
-    axes.set_xlabel(_name(picture.x, 22), labelpad=1)
-    axes.set_ylabel(_name(picture.y, 22), labelpad=1)
+    x_name, y_name = _axis_names(subject, 22)
+    axes.set_xlabel(x_name, labelpad=1)
+    axes.set_ylabel(y_name, labelpad=1)
     for axis in (axes.xaxis, axes.yaxis, axes.zaxis):
         number_ticks(axis, 5)
         axis.set_ticks(_inner_ticks(axis))
@@ -104,8 +107,10 @@ def _grid(picture: Contour) -> tuple[Floats, Floats, Floats]:
     return np.array(picture.x.values), np.array(picture.y.values), np.array(picture.rss)
 
 
-def _name(axis: ContourAxis, width: int) -> str:
-    return "Intercept (terms centred)" if axis.is_intercept else shortened(axis.name, width)
+def _axis_names(subject: Subject, width: int) -> tuple[str, str]:
+    picture = subject.contour
+    x, y = distinct_labels([picture.x.name, picture.y.name], subject.model.term_names, width)
+    return "Intercept (terms centred)" if picture.x.is_intercept else x, y
 
 
 def _mark_points(sheet: Sheet, picture: Contour, *, in_space: bool) -> None:

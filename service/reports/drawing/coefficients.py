@@ -1,18 +1,16 @@
 """The coefficients: along the path, and by column."""
 
 import numpy as np
-from matplotlib.collections import LineCollection
 
 from service.errors import NotFound
-from service.model.model import Model
-from service.reports.drawing.sheet import BLUE, FAINT, LETTER, MUTED, ORANGE, PALETTE, Sheet
+from service.reports.drawing.callouts import call_out
+from service.reports.drawing.sheet import BLUE, FAINT, MUTED, ORANGE, PALETTE, Sheet
 from service.reports.drawing.strength import StrengthAxis, mark_choices, point_marker, require_path
 from service.reports.subject import Subject
-from service.reports.wording import compact, counted, number, shortened, text_width
+from service.reports.wording import compact, counted, distinct_labels, number, shortened
 from service.schema import Floats
 
 _GREY_PATHS = 40
-_LABEL_GAP = 0.058  # A line of text, as a share of the axes' height.
 _NAME_WIDTH = 24
 _BARS = 15
 _Y_LABEL = "Standardized coefficient"
@@ -34,7 +32,7 @@ def draw_shrinkage(sheet: Sheet, subject: Subject) -> str:
         raise NotFound("The least-squares coefficients are all 0, so there is no shrinkage ratio.")
     ratios = np.linalg.norm(subject.model.standardized, order, axis=1) / unshrunk
     _draw_paths(sheet, subject, ratios)
-    mark_choices(sheet, subject, ratios)
+    mark_choices(sheet, subject, ratios, subject.point.of(ratios))
     sheet.label(f"L{order} norm over that of least squares (shaded: {number(subject.point.of(ratios), 3)})", _Y_LABEL)
     return (
         "The same paths against the size of the coefficients: at 0 the model predicts the mean, and at 1 "
@@ -66,38 +64,10 @@ def _draw_paths(sheet: Sheet, subject: Subject, places: Floats) -> str:
     axes.axhline(0, color=MUTED, linewidth=0.6)
     for term, colour in zip(named, PALETTE, strict=False):
         axes.plot(places, coefs[:, term], color=colour, marker=point_marker(len(places)), markersize=3)
-    names = [_short_name(model, term) for term in model.path.terms[named]]
-    _name_ends(sheet, names, places[-1], coefs[-1, named])
+    names = [model.term_names[term] for term in model.path.terms[named]]
+    ends = np.column_stack([np.full(len(named), places[-1]), coefs[-1, named]])
+    call_out(sheet, distinct_labels(names, model.term_names, _NAME_WIDTH), ends, PALETTE)
     return which
-
-
-def _short_name(model: Model, term: int) -> str:
-    """Where a term's name does not fit, a long level says more by itself than scraps of both parts do."""
-    name, level = model.term_names[term], model.terms.level[term] or ""
-    stands_alone = text_width(name) > _NAME_WIDTH and text_width(level) > _NAME_WIDTH / 2
-    return shortened(level if stands_alone else name, _NAME_WIDTH)
-
-
-def _name_ends(sheet: Sheet, names: list[str], place: float, ends: Floats) -> None:
-    axes = sheet.axes
-    (low, high), (left, right) = axes.get_ylim(), axes.get_xlim()
-    heights = (ends - low) / (high - low)
-    spaced, start = _spaced(heights), (place - left) / (right - left)
-    leaders = [[(start, end), (1, end), (1.04, label)] for end, label in zip(heights, spaced, strict=True)]
-    lines = LineCollection(leaders, colors=PALETTE, lw=0.6, ls=":", clip_on=False, transform=axes.transAxes)
-    axes.add_collection(lines, autolim=False)
-    for name, height, colour in zip(names, spaced, PALETTE, strict=False):
-        axes.text(1.05, height, name, transform=axes.transAxes, color=colour, va="center", size=9)
-    sheet.right_margin = 18 + 0.95 * LETTER * max(map(text_width, names))
-
-
-def _spaced(heights: Floats) -> Floats:
-    """The mean of pushing crowded labels up and pushing them down, which keeps each cluster centred."""
-    order = np.argsort(heights)
-    stack = _LABEL_GAP * np.arange(len(heights))
-    slack = heights[order] - stack
-    level = (np.maximum.accumulate(slack) + np.minimum.accumulate(slack[::-1])[::-1]) / 2
-    return (np.clip(level, 0.02, 0.98 - stack[-1]) + stack)[np.argsort(order)]
 
 
 def draw_columns(sheet: Sheet, subject: Subject) -> str:
@@ -105,13 +75,14 @@ def draw_columns(sheet: Sheet, subject: Subject) -> str:
     if not effects:
         raise NotFound("Every coefficient is 0 at this lambda, so no column has an effect to draw.")
     axes, sizes = sheet.axes, np.array([effect.size for effect in effects])
-    signs = np.array([0 if e.has_levels else np.sign(subject.coefficients[e.terms[0]]) for e in effects])
+    signs = np.array([np.sign(subject.coefficients[e.terms[0]]) if e.has_direction else 0 for e in effects])
     for sign, colour, meaning in ((1, BLUE, "Raises"), (-1, ORANGE, "Lowers"), (0, "#8a949e", "By level")):
         if len(rows := np.flatnonzero(signs == sign)):
             axes.hlines(rows, 0, sizes[rows], colour, linewidth=9, label=meaning)
     for row, size in enumerate(sizes):
         axes.text(size + sizes[0] / 70, row, compact(size), va="center", color=MUTED, size=9)
-    axes.set_yticks(range(len(effects)), [shortened(effect.name, _NAME_WIDTH) for effect in effects])
+    names, columns = [effect.name for effect in effects], [column.name for column in subject.model.columns]
+    axes.set_yticks(range(len(effects)), distinct_labels(names, columns, _NAME_WIDTH))
     axes.set(xlim=(0, 1.2 * sizes[0] or 1), ylim=(len(effects) - 0.4, -0.6))
     sheet.height = 84 + 17 * len(effects)
     axes.yaxis.grid(False)

@@ -1,49 +1,105 @@
 """Plots of the sampled training rows."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from service.errors import NotFound
+from service.model.details import DominantRows
 from service.model.points import Point
+from service.reports.drawing.callouts import call_out
 from service.reports.drawing.sheet import BLUE, INK, MUTED, ORANGE, PALETTE, Sheet
 from service.reports.subject import Subject
-from service.reports.wording import number, shortened
-from service.schema import Floats
+from service.reports.wording import counted, distinct_numbers, number, shortened
+from service.schema import Flags, Floats
 
 _LAYERS = 12
 _LINES = 5
 _ROWS_A_BIN = 50
 _BINS = 12
+_DESCRIBED = 3
+_SHORT_NUMBER = 10
+_FAR = 2  # A value is far if it lies this many spans beyond the span of the central 98%.
+_RED = PALETTE[-1]
+_DASHES = ((5, 2), (1, 1.5), (6, 2, 1, 2), (2.5, 2.5), (10, 2), (4, 1.5, 1, 1.5, 1, 1.5))
+_APART = 0.1  # Of the range of slopes. Nearer lines are hard to tell apart.
 
 
 def draw_predicted(sheet: Sheet, subject: Subject) -> str:
-    sample, target = subject.details.sample, shortened(subject.summary.target, 28)
-    actual, predicted = _known(sample.actual, sample.predicted)
-    _scatter(sheet.axes, actual, predicted, BLUE)
+    target = shortened(subject.summary.target, 28)
+    actual, _, rows = _draw_rows(sheet, subject, lambda actual, predicted: (actual, predicted))
     ends = [actual.min(), actual.max()]
     sheet.axes.plot(ends, ends, color=INK, linewidth=0.9)
     sheet.label(f"Actual {target}", f"Predicted {target}")
-    return f"{_describe_sample(subject, len(actual))} A perfect model would put every dot on the line."
+    return f"{rows} A perfect model would put every dot on the line."
 
 
 def draw_residuals(sheet: Sheet, subject: Subject) -> str:
-    sample = subject.details.sample
-    predicted, residuals = _known(sample.predicted, sample.actual - sample.predicted)
-    _scatter(sheet.axes, predicted, residuals, BLUE)
-    sheet.axes.axhline(0, color=INK, linewidth=0.9)
+    sheet.axes.axhline(0, color=INK, linewidth=0.9, zorder=3)
+    predicted, residuals, rows = _draw_rows(sheet, subject, lambda actual, predicted: (predicted, actual - predicted))
     sheet.label(f"Predicted {shortened(subject.summary.target, 40)}", "Actual minus predicted")
-    caption = (
-        f"{_describe_sample(subject, len(predicted))} A curve means that a straight line misses something; "
-        "a funnel, that errors grow with the prediction."
-    )
+    caption = f"{rows} A curve means that the model misses something; a funnel, that errors grow with the prediction."
     bins = min(len(predicted) // _ROWS_A_BIN, _BINS)
     if bins < 4:
         return caption
     groups = np.array_split(np.argsort(predicted), bins)
-    means = np.array([(predicted[rows].mean(), residuals[rows].mean()) for rows in groups])
+    means = np.array([(predicted[group].mean(), residuals[group].mean()) for group in groups])
     sheet.axes.plot(*means.T, color=ORANGE, marker="o", markersize=3)
     return f"{caption} Orange joins the means of {bins} equal groups."
+
+
+def _draw_rows(
+    sheet: Sheet, subject: Subject, place: Callable[[Floats, Floats], tuple[Floats, Floats]]
+) -> tuple[Floats, Floats, str]:
+    """Draw rows where `place` puts their actual and predicted values. Returns the dots' x and y, and a caption."""
+    sample, dominant, axes = subject.details.sample, subject.details.dominant, sheet.axes
+    actual, predicted = _known(sample.actual, sample.predicted)
+    caption = _describe_sample(subject, len(actual))
+    named = np.empty((0, 2))
+    is_named = np.zeros(len(actual), bool)
+    if dominant:
+        named = np.column_stack(place(dominant.actual, dominant.predicted))
+        same_actual = np.isclose(actual[:, None], dominant.actual, rtol=1e-12, atol=0)
+        is_named = (same_actual & np.isclose(predicted[:, None], dominant.predicted, rtol=1e-12, atol=0)).any(axis=1)
+        caption += f" {_describe_dominant(dominant)}"
+    dots = np.column_stack(place(actual[~is_named], predicted[~is_named]))
+    far, named_far = _are_far(dots, dots), _are_far(named, dots)
+    x, y = dots[~far].T
+    _scatter(axes, x, y, BLUE)
+    axes.plot(*named[~named_far].T, "o", color=_RED, markersize=5, zorder=4)
+    if not dominant and not far.any():
+        return x, y, caption
+
+    axes.update_datalim(dots[~far])
+    low, high = np.transpose([axes.get_xlim(), axes.get_ylim()])
+    axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+    for points, colour in ((dots[far], BLUE), (named[named_far], _RED)):
+        axes.plot(*np.clip(points, low, high).T, "D", color=colour, markersize=5, clip_on=False, zorder=4)
+    if dominant:
+        call_out(sheet, [f"row {row}" for row in dominant.rows], np.clip(named, low, high), [_RED] * len(named))
+    if off_scale := np.count_nonzero(far) + np.count_nonzero(named_far):
+        caption += f" Diamonds at the edge stand for {counted(int(off_scale), 'row')} off the scale."
+    return x, y, caption
+
+
+def _are_far(points: Floats, others: Floats) -> Flags:
+    """Whether each point lies so far from the others that a scale which held it would squash them."""
+    low, high = np.quantile(others, [0.01, 0.99], axis=0)
+    reach = _FAR * np.where(high > low, high - low, np.inf)
+    return ((points < low - reach) | (points > high + reach)).any(axis=1)
+
+
+def _describe_dominant(dominant: DominantRows) -> str:
+    rows = [
+        f"row {row} is {number(actual)}, predicted at {number(predicted)}"
+        for row, actual, predicted in zip(dominant.rows, dominant.actual, dominant.predicted, strict=True)
+    ]
+    if len(rows) > _DESCRIBED:
+        rows[_DESCRIBED:] = [f"and {len(rows) - _DESCRIBED} more"]
+    return f"Red marks the held-out rows that make most of the error, counted from 0: {'; '.join(rows)}."
 
 
 def draw_fit(sheet: Sheet, subject: Subject) -> str:
@@ -53,19 +109,21 @@ def draw_fit(sheet: Sheet, subject: Subject) -> str:
     feature, actual = _known(sample.feature, sample.actual)
     _scatter(axes, feature, actual, MUTED)
     along = np.linspace(feature.min(), feature.max(), 60)
-    name, values = subject.strength_name, subject.strengths
-    for point, colour in zip(_distinct_points(subject), PALETTE, strict=False):
+    points = _distinct_points(subject)
+    strengths = distinct_numbers([point.of(subject.strengths) for point in points])
+    styles = ({"color": colour, "dashes": dashes, "lw": 1.3} for colour, dashes in zip(PALETTE, _DASHES, strict=False))
+    for point, strength in zip(points, strengths, strict=True):
         line = point.of(model.intercepts) + model.coefficients(point)[0] * along
         if model.path.smearing is not None:
             line = np.exp(line) * point.of(model.path.smearing)
-        colour, dashes, width = (INK, "-", 2) if point == subject.point else (colour, "--", 1.1)
-        axes.plot(along, line, dashes, color=colour, lw=width, label=f"{name} = {number(point.of(values), 3)}")
+        style: dict[str, Any] = {"color": INK, "lw": 2, "zorder": 1.9} if point == subject.point else next(styles)
+        axes.plot(along, line, label=f"{subject.strength_name} = {strength}", **style)
     if model.columns[0].type == "date":  # Matplotlib counts days from 1970 too.
         axes.margins(x=0)
         locator = AutoDateLocator(minticks=3, maxticks=7)
         axes.xaxis.set_major_locator(locator)
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-    sheet.legend(3)
+    sheet.legend(3 if max(map(len, strengths)) <= _SHORT_NUMBER else 2)
     sheet.label(shortened(model.columns[0].name, 44), shortened(subject.summary.target, 34))
     return (
         f"{_count_rows(subject, len(actual))}, and the fitted line, solid at this report's penalty. "
@@ -76,11 +134,12 @@ def draw_fit(sheet: Sheet, subject: Subject) -> str:
 def _distinct_points(subject: Subject) -> list[Point]:
     """Evenly spread in slope, since most of a logarithmic grid gives nearly the same line."""
     slopes = subject.model.standardized.sum(axis=1)
-    if len(slopes) <= _LINES + 1:
-        return list(map(subject.model.path.point, range(len(slopes))))
-    wanted = np.linspace(slopes[0], slopes[-1], _LINES)
-    points = np.abs(slopes - wanted[:, None]).argmin(axis=1)
-    return sorted({*map(subject.model.path.point, points.tolist()), subject.point}, key=lambda point: -point.lambda_)
+    places = np.arange(len(slopes))
+    if len(slopes) > _LINES + 1:
+        wanted = np.linspace(slopes[0], slopes[-1], _LINES)
+        places = np.abs(slopes - wanted[:, None]).argmin(axis=1)
+        places = places[np.abs(slopes[places] - subject.point.of(slopes)) > _APART * np.ptp(slopes)]
+    return sorted({*map(subject.model.path.point, places.tolist()), subject.point}, key=lambda point: -point.lambda_)
 
 
 def _known(x: Floats, y: Floats) -> tuple[Floats, Floats]:

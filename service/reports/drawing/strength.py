@@ -24,9 +24,9 @@ def point_marker(points: int) -> str:
     return "o" if points <= _MARKED_POINTS else ""
 
 
-def mark_choices(sheet: Sheet, subject: Subject, places: Floats) -> None:
+def mark_choices(sheet: Sheet, subject: Subject, places: Floats, shown: float) -> None:
     axes, path = sheet.axes, subject.model.path
-    axes.axvline(subject.point.of(places), color="#fbe7a6", linewidth=6, solid_capstyle="butt", zorder=1)
+    axes.axvline(shown, color="#fbe7a6", linewidth=6, solid_capstyle="butt", zorder=1)
     if path.best is None or path.within_one_se is None:
         return
     marks = [(path.within_one_se, "1se", "right"), (path.best, "min", "left")]
@@ -59,9 +59,10 @@ class StrengthAxis:
     def draw(self, sheet: Sheet, y_label: str) -> None:
         ticks = self._ticks()
         sheet.axes.set_xticks(self.places(ticks), [compact(tick, 6) for tick in ticks])
-        mark_choices(sheet, self._subject, self.path_places)
-        shown = number(self._subject.point.of(self._path))
-        sheet.label(f"{self._name}, weaker to the right (shaded: {shown})", y_label)
+        strength = self._subject.point.of(self._path)
+        place = min(self.places(np.array([strength]))[0], self.path_places[-1])  # 0 is drawn at a finite place.
+        mark_choices(sheet, self._subject, self.path_places, place)
+        sheet.label(f"{self._name}, weaker to the right (shaded: {number(strength)})", y_label)
 
     def _ticks(self) -> Floats:
         if np.count_nonzero(self._values) < 2:
