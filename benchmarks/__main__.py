@@ -2,11 +2,12 @@
 
 import sys
 
-from benchmarks import fitting, jobs, options, scale, serving, untuned, uploads
+from benchmarks import fitting, jobs, mixed, options, scale, serving, untuned, uploads
 from benchmarks.workloads import WORKLOADS
 
 SECTIONS = {
-    module.__name__.split(".")[1]: module for module in (fitting, options, jobs, serving, uploads, scale, untuned)
+    module.__name__.split(".")[1]: module
+    for module in (fitting, options, jobs, serving, mixed, uploads, scale, untuned)
 }
 
 if unknown := set(sys.argv[1:]) - {*SECTIONS, *WORKLOADS}:

@@ -56,6 +56,7 @@ class Unavailable(Problem):
 
 
 DISK_FULL = "The server's disk is full, so nothing was stored. Free some space, then try again."
+READ_ONLY = "The server's storage is read-only, or denies it access. Try again when the operator has mended that."
 
 
 def as_problem(error: BaseException) -> Problem:
@@ -66,6 +67,8 @@ def as_problem(error: BaseException) -> Problem:
         return TooLarge("The server ran out of memory on this table. Send fewer rows or columns.")
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return Unavailable(DISK_FULL)
+    if isinstance(error, OSError) and error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
+        return Unavailable(READ_ONLY)
     if isinstance(error, OSError):
         return Unavailable("The server cannot reach its storage. Try again shortly.")
     return Problem(f"The server failed unexpectedly ({type(error).__name__}). Its log has the details.")

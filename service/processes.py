@@ -26,6 +26,7 @@ from service.logs import describe_failure, log
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _TICK_SECONDS = 0.2
+_NICENESS = 5  # The server gets the processor first, and children share the rest evenly.
 _parent: Connection | None = None
 _sending = threading.Lock()
 Result = TypeVar("Result")
@@ -58,6 +59,7 @@ def tell_parent(*news: object) -> None:
 def _serve(connection: Connection, scratch: str) -> None:
     global _parent
     _parent, tempfile.tempdir = connection, scratch
+    os.nice(_NICENESS)  # Before any thread starts: on Linux each has its own.
     for number in (signal.SIGINT, signal.SIGTERM):  # Sent to the whole group, but the parent decides.
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()
@@ -89,7 +91,7 @@ class Child:
             # multiprocessing loses track of a child whose fork server died; psutil does not.
             self._handle = psutil.Process(self._process.pid)
         except (EOFError, OSError, psutil.Error):
-            raise Unavailable("A process for the work could not be started. Try again shortly.") from None
+            raise ChildDied("A process for the work could not be started. Try again shortly.") from None
         finally:
             theirs.close()
         self._is_busy = False
@@ -142,8 +144,13 @@ class Child:
         return f"was killed by {signal.Signals(-code).name}{hint}"
 
     def kill(self) -> None:
+        """Along with any process that it has started."""
+        family = [self._handle]
         with suppress(psutil.Error):
-            self._handle.kill()
+            family += self._handle.children(recursive=True)
+        for process in family:
+            with suppress(psutil.Error):
+                process.kill()
         self._connection.close()
 
 
@@ -177,10 +184,6 @@ class ChildPool:
                     return child
                 child.kill()
         return Child(self._scratch)
-
-    def call(self, function: str, *arguments: Any) -> Any:
-        with self.borrow() as child:
-            return child.call(function, *arguments)
 
     def warm_up(self, count: int, function: Callable[..., object], *arguments: Any) -> None:
         if count:

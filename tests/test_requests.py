@@ -1,5 +1,9 @@
 """What the API refuses, and how: before the 202, as problem+json, naming the cause."""
 
+import gzip
+import json
+
+import httpx
 import pandas as pd
 import pytest
 
@@ -120,3 +124,60 @@ def test_a_models_config_trains_the_same_model_again(api):
     assert model["config"]["cv"]["folds"] == 10
     again = api.train(**model["config"])
     assert api.coefficients(again) == pytest.approx(api.coefficients(model), rel=1e-8)
+
+
+@pytest.fixture(scope="module")
+def predict_path(api):
+    model = api.train(TABLE, target="y", features=["x"])
+    api.predict(model, [{"x": 1}])  # Once it is cached, small JSON takes the short cut.
+    return f"/models/{model['id']}/predict"
+
+
+@pytest.mark.parametrize(
+    ("lines", "answer"),
+    [
+        (["text/csv;q=0.2, application/json"], "application/json"),
+        (["application/json;q=0.5, text/csv"], "text/csv"),
+        (["text/csv;q=0"], "application/json"),
+        (["text/csv; Q=0.000, */*"], "application/json"),
+        (["TEXT/CSV"], "text/csv"),
+        (["text/*"], "text/csv"),
+        (["*/*, text/csv"], "text/csv"),
+        (["text/*, text/csv;q=0.1, */*;q=0.5"], "application/json"),
+        (["*/*, application/json;q=0"], "text/csv"),
+        (["text/csv, application/json"], "text/csv"),
+        (["application/json, text/csv"], "application/json"),
+        (["text/csv-schema"], "application/json"),
+        (["text/csv", "application/json;q=0.1"], "text/csv"),
+        (["application/json;q=0, text/csv;q=0"], "application/problem+json"),
+    ],
+)
+def test_accept_is_weighed_as_http_says(api, predict_path, lines, answer):
+    for body in ({"json": [{"x": 1}]}, {"content": b"x\n1\n"}):
+        reply = api.post(predict_path, headers=[("accept", line) for line in lines], **body)
+        assert reply.headers["content-type"].partition(";")[0] == answer
+        assert reply.status_code == (406 if "problem" in answer else 200)
+
+
+@pytest.mark.parametrize("body", [{"json": [{"x": 1}]}, {"content": b"x\n1\n"}, {"files": {"file": b"x\n1\n"}}])
+def test_content_encoding_is_undone_or_refused(api, predict_path, body):
+    plain = httpx.Request("POST", "/", **body)
+    content, content_type = plain.read(), plain.headers.get("content-type", "text/csv")
+
+    def send(coding, content):
+        return api.post(
+            predict_path, content=content, headers={"content-type": content_type, "content-encoding": coding}
+        )
+
+    assert ok(send("GZIP", gzip.compress(content))) == ok(send("identity", content))
+    assert "gzip" in refusal(send("gzip", content))
+    unknown = send("br", content)
+    assert "`Content-Encoding` 'br'" in refusal(unknown, 415)
+    assert unknown.headers["accept-encoding"] == "gzip"
+
+
+def test_a_gzipped_form_trains(api):
+    config = json.dumps({"target": "price"})
+    form = httpx.Request("POST", "/", files={"file": HOUSES.read_bytes()}, data={"config": config})
+    headers = {"content-type": form.headers["content-type"], "content-encoding": "gzip"}
+    assert ok(api.post("/jobs?wait=60", content=gzip.compress(form.read()), headers=headers))["status"] == "succeeded"

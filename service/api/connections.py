@@ -104,7 +104,8 @@ class Connection(HttpToolsProtocol):
         """Say why, if a request is under way and nothing else has been said."""
         is_owed_a_reply = not self.cycle.response_started if self._is_answering else self._head_bytes is not None
         if is_owed_a_reply and not self.transport.is_closing() and not self.transport.get_write_buffer_size():
-            reply = problem_reply(problem, {"connection": "close"})
+            reply = problem_reply(problem)
+            reply.headers["connection"] = "close"
             headers = b"".join(b"%s: %s\r\n" % header for header in reply.raw_headers)
             self.transport.write(STATUS_LINE[reply.status_code] + headers + b"\r\n" + reply.body)
             self.transport.close()  # Unlike `abort`, it sends what was written.

@@ -1,18 +1,13 @@
 """Turn an upload into a staged dataset, or into a checked job. Runs in a helper process."""
 
-import hashlib
 import pickle
 from dataclasses import dataclass
-from pathlib import Path
-
-import orjson
 
 from service import limits
 from service.api.field_errors import explained
 from service.api.uploads import Upload
 from service.errors import InvalidInput, UnsupportedFormat
 from service.jobs.schema import JobRequest
-from service.store.records import Idempotency
 from service.tables.dataset import Dataset, write_dataset
 from service.tables.formats import is_gzip, unzip
 from service.tables.json_table import json_table, load_json, parse_json

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
@@ -22,7 +22,7 @@ from service.settings import Settings
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-WARM_HELPERS = 2
+_WARM_HELPERS = 2
 _SHORT_WORK_WAITING = 1_000
 
 
@@ -55,7 +55,8 @@ class Lane:
         ended, departed = asyncio.wrap_future(work), asyncio.create_task(_departure(receive))
         self.requests += 1
         try:
-            await asyncio.wait([ended, departed], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [ended, departed]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if ended.done():
                 return ended.result()
             raise ClientDisconnect
@@ -75,11 +76,14 @@ class HelperLane(Lane):
 
     def __init__(self, name: str, width: int, max_waiting: int, scratch: Path, memory_limit: int) -> None:
         super().__init__(name, width, max_waiting)
-        self.helpers = ChildPool(scratch, width, WARM_HELPERS)
-        self._memory_limit = memory_limit
+        self._kept, self._memory_limit = min(width, _WARM_HELPERS), memory_limit
+        self._helpers = ChildPool(scratch, width, self._kept)
+
+    def warm_up(self, task: Callable[[], None]) -> None:
+        self._helpers.warm_up(self._kept, task)
 
     def _perform(self, work: Callable[[], Result], abandoned: threading.Event) -> Result:
-        with self.helpers.borrow() as helper:
+        with self._helpers.borrow() as helper:
 
             def watch() -> None:
                 if abandoned.is_set():
@@ -102,7 +106,7 @@ class Lanes:
         # Milliseconds of work on a cached model. More threads would only take the GIL from the event loop.
         self.light = Lane("light", 2, _SHORT_WORK_WAITING)
         # Small uploads and configs, which nearly always take milliseconds too, but can be made to take seconds.
-        self.medium = HelperLane("medium", WARM_HELPERS, _SHORT_WORK_WAITING, scratch, memory)
+        self.medium = HelperLane("medium", _WARM_HELPERS, _SHORT_WORK_WAITING, scratch, memory)
         self.heavy = HelperLane("heavy", settings.heavy_requests, settings.max_queued_requests, scratch, memory)
         self.all = (self.light, self.medium, self.heavy)
 

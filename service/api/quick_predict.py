@@ -7,7 +7,6 @@ included, goes on to the ordinary route, which therefore remains the one definit
 from functools import lru_cache
 from urllib.parse import parse_qsl
 
-import orjson
 from pydantic import ValidationError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -19,7 +18,7 @@ from service.api.runtime import Runtime
 from service.api.uploads import SHORT_LINE_BYTES, SMALL_BYTES
 from service.errors import Problem
 from service.store.cache import LoadedModel
-from service.tables.json_table import table_in_document
+from service.tables.json_table import parse_json, table_in_document
 
 ROUTE = "/models/{model_id}/predict"
 _JSON_TYPES = (b"application/json", b"application/json; charset=utf-8", b"application/json;charset=utf-8")
@@ -63,12 +62,12 @@ class QuickPredict:
 def _answer(loaded: LoadedModel, query: PredictQuery, content: bytes) -> bytes | None:
     """The reply, or None for a request that the ordinary route should have."""
     try:
-        parsed = orjson.loads(content)
+        parsed = parse_json(content)
         if len(content) > SHORT_LINE_BYTES and _is_sprawling(parsed):
             return None
         prediction = start_prediction(loaded, table_in_document(parsed), query)
         [(_, outputs)] = prediction.batches()
-    except (Problem, orjson.JSONDecodeError):
+    except Problem:
         return None
     return to_json(document(loaded.id, prediction, outputs))
 

@@ -15,7 +15,7 @@ from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
 
 from service.api import helper_tasks
-from service.api.lanes import WARM_HELPERS, Lanes
+from service.api.lanes import Lanes
 from service.api.metrics import Metrics
 from service.jobs.queue import JobQueue
 from service.jobs.worker import Worker
@@ -51,7 +51,7 @@ class Runtime:
     def _warm_up(self) -> None:
         if self.worker:
             self.worker.start()
-        self.lanes.heavy.helpers.warm_up(WARM_HELPERS, helper_tasks.warm_up)
+        self.lanes.heavy.warm_up(helper_tasks.warm_up)
 
     @asynccontextmanager
     async def scratch_folder(self) -> AsyncIterator[Path]:

@@ -58,7 +58,13 @@ def serve(settings: Settings) -> None:
     app.state.runtime = runtime
     quick = QuickPredict(app, runtime)
     config = uvicorn.Config(
-        Gate(quick, Access(runtime.store), runtime.metrics, logs_everything=settings.log_level == "debug", root_path=settings.root_path),
+        Gate(
+            quick,
+            Access(runtime.store),
+            runtime.metrics,
+            logs_everything=settings.log_level == "debug",
+            root_path=settings.root_path,
+        ),
         host=settings.host,
         port=settings.port,
         http=Connection,

@@ -108,6 +108,7 @@ async def receive(request: Request, runtime: Runtime, *, takes_config: bool = Fa
             await _pump(request, form.write, check_size)
             form.finish()
         else:
+            upload.file.touch()  # A disk that takes no more files is found before the body is sent.
             await _pump(request, partial(append, upload.file), check_size)
         if is_gzipped:
             upload = await runtime.lanes.heavy.run(request.receive, _unzipped, upload, boundary)

@@ -9,6 +9,7 @@ import orjson
 import sqlalchemy as sa
 from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
 from service.api import bodies, schemas, uploads
 from service.api.admission import admit
@@ -39,7 +40,7 @@ async def create_job(request: Request, service: Service, query: Wait, key: Idemp
     """Train a model in the background. Whatever can be known to be wrong is refused now."""
     async with uploads.receive(request, service, takes_config=True) as upload:
         job = await admit(request.receive, service, upload, key)
-    job = await _wait(service, job, query.wait)
+    job = await _wait(request, service, job, query.wait)
     status = 200 if query.wait and job.status not in UNFINISHED else 202
     return json_reply(Job.of(job).model_dump(), status, {"location": f"/jobs/{job.id}"})
 
@@ -53,10 +54,10 @@ def list_jobs(service: Service, query: Annotated[JobsQuery, Query()]) -> Respons
 
 
 @router.get("/{job_id}")
-async def get_job(job_id: JobId, service: Service, query: Wait) -> Job:
+async def get_job(request: Request, job_id: JobId, service: Service, query: Wait) -> Job:
     """A job's status and progress."""
     job = await run_in_threadpool(service.store.fetch, schema.jobs, job_id)
-    return Job.of(await _wait(service, job, query.wait))
+    return Job.of(await _wait(request, service, job, query.wait))
 
 
 @router.post("/{job_id}/cancel")
@@ -71,10 +72,12 @@ def delete_job(job_id: JobId, service: Service) -> None:
     service.queue.delete(job_id)
 
 
-async def _wait(service: Runtime, job: sa.Row, seconds: float) -> sa.Row:
+async def _wait(request: Request, service: Runtime, job: sa.Row, seconds: float) -> sa.Row:
     deadline, pause = time.monotonic() + seconds, 0.0
     with service.end_of(job.id) as ended:
         while job.status in UNFINISHED and (left := deadline - time.monotonic()) > 0 and not service.is_closing:
+            if await request.is_disconnected():
+                raise ClientDisconnect
             with suppress(TimeoutError):
                 await asyncio.wait_for(ended.wait(), min(pause, left))
             ended.clear()
