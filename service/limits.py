@@ -1,6 +1,8 @@
 """Fixed limits on input. docs/limits.md lists them for users."""
 
 JSON_BYTES = 256 * 2**20
+JSON_CONTAINERS = 5_000_000
+JSON_VALUES = 50_000_000
 JSON_DEPTH = 200  # Enforced by the parser.
 CONFIG_BYTES = 16 * 2**20
 LINE_BYTES = 16 * 2**20

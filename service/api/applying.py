@@ -1,5 +1,7 @@
 """Apply a model to an uploaded table. Runs in a thread or a helper process."""
 
+from collections.abc import Iterator
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +10,28 @@ from service.api.queries import EvaluateQuery, PredictQuery
 from service.api.uploads import Upload
 from service.model.predictions import evaluate
 from service.store.cache import LoadedModel
+from service.tables.expected import Expected
 from service.tables.names import loose
-from service.tables.table import Table
+from service.tables.reading import Reading
+from service.tables.table import Table, refuse_uncalculated
+
+_LEVELS_TO_TELL_A_CHARSET = 1_000
 
 
-def _table(upload: Upload, loaded: LoadedModel, query: EvaluateQuery) -> Table:
-    predictor = loaded.predictor(query.lambda_)
-    pairs = zip(loaded.model.columns, predictor.has_weight, strict=True)
-    return upload.table(query, frozenset(loose(column.name) for column, is_needed in pairs if is_needed))
+def _table(upload: Upload, loaded: LoadedModel, query: EvaluateQuery, *also_read: Reading | None) -> Table:
+    model, has_weight = loaded.model, loaded.predictor(query.lambda_).has_weight
+
+    def words() -> Iterator[str]:
+        yield from (column.name for column in (model.target, *model.columns))
+        for lookup in model.lookups.values():
+            yield from filter(None, lookup.levels[:_LEVELS_TO_TELL_A_CHARSET])
+
+    needed = frozenset(loose(column.name) for column in compress(model.columns, has_weight))
+    others = frozenset(loose(column.name) for column in (model.target, *compress(model.columns, ~has_weight)))
+    filled = tuple(column.name for column in model.columns if column.fill is not None)
+    table = upload.table(query, Expected(needed, others, filled, words, model.file_options))
+    refuse_uncalculated(table.notices.values(), chain(needed, (column.name for column in also_read if column)))
+    return table
 
 
 def predict_upload(upload: Upload, loaded: LoadedModel, query: PredictQuery, as_csv: bool) -> tuple[Path, list[str]]:
@@ -34,7 +50,8 @@ def predict_upload(upload: Upload, loaded: LoadedModel, query: PredictQuery, as_
 
 def evaluate_upload(upload: Upload, loaded: LoadedModel, query: EvaluateQuery) -> dict[str, Any]:
     predictor = loaded.predictor(query.lambda_)
-    rows, metrics, notices = evaluate(predictor, _table(upload, loaded, query), query.cell_options())
+    table = _table(upload, loaded, query, loaded.model.target, loaded.model.weight)
+    rows, metrics, notices = evaluate(predictor, table, query.cell_options())
     warnings = [notice.model_dump() for notice in notices]
     return {
         "model_id": loaded.id,

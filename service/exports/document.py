@@ -4,21 +4,27 @@ from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
+from service.model.inputs import level_index
 from service.model.model import Encoder, Model
 from service.model.points import Point
 from service.model.predictor import Predictor
 from service.schema import Notice, Schema
 from service.tables.cells import level_of
+from service.tables.dates import USUAL_LATEST_YEAR
 from service.tables.gaps import declared_values
-from service.tables.reading import Reading
+from service.tables.levels import spelling_of
+from service.tables.reading import LevelNumbers, Reading
 
 
 class ExportedNumbers(Reading):
-    """A numeric or date column. It adds `coefficient * (value - mean)`, and a gap adds nothing."""
+    """A number or date. It adds `coefficient * (value - mean)`. A gap counts as `fill`, or else adds nothing."""
 
     type: Literal["numeric", "date"]
     """`numeric` includes booleans, as 0 and 1. A `date` counts days since 1970-01-01 UTC."""
+    fold_levels: SkipJsonSchema[bool] = Field(False, exclude=True)
+    level_numbers: SkipJsonSchema[LevelNumbers] = Field("trimmed", exclude=True)
     missing_numbers: list[float]
     """The numbers among `missing_values`. They mean missing however they are spelled."""
     mean: float
@@ -38,6 +44,10 @@ class ExportedLevels(Schema):
     """How levels became terms in training. The effects already account for it."""
     missing_values: list[str]
     """The caller's own levels that mean missing."""
+    fold_levels: bool = False
+    """Whether levels that differ only by letter case, spacing or character width are one."""
+    level_numbers: LevelNumbers = "trimmed"
+    """Numbers as levels: without trailing zeros, `by_value` (1e5 is 100000), or `as_written` (2.10 is not 2.1)."""
     effects: dict[str, float]
     """What each level seen in training adds."""
     missing_effect: float
@@ -51,8 +61,8 @@ class ExportedModel(Schema):
 
     model_config = ConfigDict(validate_by_name=True)
 
-    format_version: Literal[1] = 1
-    """Raised whenever a reader of the earlier format would predict wrongly."""
+    format_version: Literal[1, 2]
+    """The earliest format whose readers predict rightly with this document."""
     target: str
     """The column that the model predicts."""
     lambda_: float = Field(alias="lambda")
@@ -71,18 +81,26 @@ class ExportedModel(Schema):
 
 def export_document(model: Model, point: Point) -> ExportedModel:
     predictor = Predictor(model, point)
+    columns = [
+        _levels(predictor, column) if column in model.lookups else _numbers(predictor, column)
+        for column in np.flatnonzero(predictor.has_weight).tolist()
+    ]
     return ExportedModel(
+        format_version=2 if any(map(_needs_format_2, columns)) else 1,
         target=model.target.name,
         lambda_=predictor.lambda_,
         l1_ratio=point.of(model.path.l1_ratios),
         base=model.target_mean,
         warnings=point.notices(),
         smearing=None if model.path.smearing is None else point.of(model.path.smearing),
-        columns=[
-            _levels(predictor, column) if column in model.lookups else _numbers(predictor, column)
-            for column in np.flatnonzero(predictor.has_weight).tolist()
-        ],
+        columns=columns,
     )
+
+
+def _needs_format_2(column: ExportedNumbers | ExportedLevels) -> bool:
+    if isinstance(column, ExportedLevels):
+        return column.fold_levels or column.level_numbers != "trimmed"
+    return column.fill is not None or (column.day_first is not None and column.latest_year != USUAL_LATEST_YEAR)
 
 
 def _numbers(predictor: Predictor, column: int) -> ExportedNumbers:
@@ -97,14 +115,16 @@ def _numbers(predictor: Predictor, column: int) -> ExportedNumbers:
 
 
 def _levels(predictor: Predictor, column: int) -> ExportedLevels:
-    reading, lookup = predictor.model.columns[column], predictor.model.lookups[column]
+    reading, lookup = level_index(predictor.model, column, None).reading, predictor.model.lookups[column]
     *seen, unseen, imputed = predictor.effects[column].tolist()
-    effects = dict(zip(lookup.levels, seen, strict=True))
+    effects = {spelling_of(level, reading): effect for level, effect in zip(lookup.levels, seen, strict=True)}
     declared = [level for level in map(level_of, reading.missing_values) if level is not None]
     return ExportedLevels(
         name=reading.name,
         encoder=lookup.encoder,
         missing_values=declared,
+        fold_levels=reading.fold_levels,
+        level_numbers=reading.level_numbers,
         effects={level: effect for level, effect in effects.items() if level and level not in declared},
         missing_effect=imputed if lookup.encoder == "ordinal" else effects.get(None, unseen),
         unseen_effect=unseen,

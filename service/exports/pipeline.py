@@ -6,8 +6,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import methodcaller
-from typing import Any
+from operator import attrgetter, methodcaller
+from typing import Any, TypeVar
 
 import joblib
 import numpy as np
@@ -25,6 +25,9 @@ from service.exports.document import ExportedLevels, ExportedModel, ExportedNumb
 from service.model.model import Model
 from service.model.points import Point
 from service.tables.cells import level_of
+from service.tables.reading import Reading
+
+Exported = TypeVar("Exported", ExportedNumbers, ExportedLevels)
 
 
 @dataclass
@@ -48,8 +51,11 @@ def _build(document: ExportedModel) -> Pipeline:
         return Pipeline([("regression", DummyRegressor())]).fit([[0]], [constant])
     numbers = [column for column in document.columns if isinstance(column, ExportedNumbers)]
     levels = [column for column in document.columns if isinstance(column, ExportedLevels)]
-    branches = [*_number_branches(numbers), *_level_branches(levels)]
+    branches = list(_number_branches(numbers))
+    for group in _read_alike(levels, "fold_levels", "level_numbers"):
+        branches += _level_branches(group)
     names = [column.name for column in document.columns]
+    filled = [column.name for column in numbers if column.fill is not None]
     features = ColumnTransformer(
         [(f"branch_{place}", branch.transformer, branch.columns) for place, branch in enumerate(branches)]
     )
@@ -58,7 +64,7 @@ def _build(document: ExportedModel) -> Pipeline:
         regression = TransformedTargetRegressor(regression, func=np.log, inverse_func=np.exp)
     pipeline = Pipeline(
         [
-            ("columns", steps.chain(*steps.select_columns(names))),
+            ("columns", steps.chain(*steps.select_columns(names, filled))),
             ("features", features.set_output(transform="default")),
             ("regression", regression),
         ]
@@ -72,20 +78,16 @@ def _build(document: ExportedModel) -> Pipeline:
     return pipeline
 
 
-def _number_branches(columns: list[ExportedNumbers]) -> Iterator[_Branch]:
-    """One branch for each way of reading, however many columns share it."""
-    ways: dict[tuple[Any, ...], list[ExportedNumbers]] = defaultdict(list)
+def _read_alike(columns: list[Exported], *fields: str) -> list[list[Exported]]:
+    """There is one branch for each way of reading, however many columns share it."""
+    ways: dict[tuple[Any, ...], list[Exported]] = defaultdict(list)
     for column in columns:
-        ways[
-            column.type,
-            column.decimal,
-            column.grouped,
-            column.unit,
-            column.boolean,
-            column.day_first,
-            column.missing_values,
-        ].append(column)
-    for group in ways.values():
+        ways[attrgetter(*fields)(column)].append(column)
+    return list(ways.values())
+
+
+def _number_branches(columns: list[ExportedNumbers]) -> Iterator[_Branch]:
+    for group in _read_alike(columns, *(Reading.model_fields.keys() - {"name"})):
         read = steps.read_dates if group[0].type == "date" else steps.read_numbers
         # Centring keeps the digits that a large intercept would cancel.
         centre = methodcaller("__sub__", np.array([column.mean for column in group]))
@@ -99,10 +101,8 @@ def _number_branches(columns: list[ExportedNumbers]) -> Iterator[_Branch]:
 
 def _level_branches(columns: list[ExportedLevels]) -> Iterator[_Branch]:
     """An unseen level has no feature, so its effect is in the intercept and others are measured from it."""
-    if not columns:
-        return
     levels = sorted({level for column in columns for level in (*column.effects, *column.missing_values)})
-    spelled = steps.chain(*steps.read_levels(1)).transform(pd.DataFrame({"level": levels}))
+    spelled = steps.chain(*steps.read_levels(columns[0], 1)).transform(pd.DataFrame({"level": levels}))
     spelling = dict(zip(levels, spelled.ravel(), strict=True))
     categories, coefs = [], []
     for column in columns:
@@ -111,7 +111,7 @@ def _level_branches(columns: list[ExportedLevels]) -> Iterator[_Branch]:
         categories.append(list(effects))
         coefs += [effect - column.unseen_effect for effect in effects.values()]
     encoder = OneHotEncoder(categories=categories, handle_unknown="ignore")
-    reader = steps.chain(*steps.read_levels(len(columns)))
+    reader = steps.chain(*steps.read_levels(columns[0], len(columns)))
     yield _Branch([column.name for column in columns], make_pipeline(reader, encoder), coefs)
     yield from _guard_branches(columns, _lost_by_read_csv(levels))
 

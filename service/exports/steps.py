@@ -6,6 +6,7 @@ A spelling that these steps do not know reaches `float` or `to_datetime` as it i
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -17,8 +18,10 @@ import pandas as pd
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from service.exports.document import ExportedNumbers
+from service.exports.document import ExportedLevels, ExportedNumbers
 from service.tables.cells import BLANKS
+from service.tables.dates import full_year
+from service.tables.levels import CASE_BLIND, STORED_AS_FLOAT
 from service.tables.numbers import BOOLEAN_WORDS, GAP_WORDS, is_currency
 
 Step = Callable[[Any], Any]
@@ -42,9 +45,12 @@ def chain(*steps: Step) -> Pipeline:
     return make_pipeline(*map(FunctionTransformer, steps)).set_output(transform="default")
 
 
-def select_columns(names: list[str]) -> list[Step]:
+def select_columns(names: list[str], optional: list[str]) -> list[Step]:
     """The service cleans a table's names, and pandas does not."""
-    return [*(methodcaller("rename", columns=step) for step in (str, *_CLEAN)), itemgetter(names)]
+    steps: list[Step] = [methodcaller("rename", columns=step) for step in (str, *_CLEAN)]
+    if optional:
+        steps += [methodcaller("align", pd.DataFrame(columns=optional), axis=1), itemgetter(0)]
+    return [*steps, itemgetter(names)]
 
 
 def read_numbers(way: ExportedNumbers, width: int) -> list[Step]:
@@ -62,6 +68,8 @@ def read_numbers(way: ExportedNumbers, width: int) -> list[Step]:
     steps += [methodcaller("fillna", np.nan), _AS_FLOAT]
     if way.missing_numbers:
         steps.append(methodcaller("replace", way.missing_numbers, np.nan))
+    if way.fill is not None:
+        steps.append(methodcaller("fillna", way.fill))
     return _on_all_cells(steps, width)
 
 
@@ -71,7 +79,11 @@ def read_dates(way: ExportedNumbers, width: int) -> list[Step]:
     if way.day_first is not None:
         day_and_month = r"^(\d\d?)([-/.])(\d\d?)\2"
         month_and_day = r"\3-\1" if way.day_first else r"\1-\3"
-        for year, century in ((r"\d{4}", ""), (r"69|[7-9]\d", "19"), (r"\d\d", "20")):
+        years = defaultdict(list, {"": [r"\d{4}"]})
+        for short in range(100):
+            years[f"{full_year(short, way.latest_year) // 100:02}"].append(f"{short:02}")
+        for century, spellings in years.items():
+            year = "|".join(spellings)
             steps.append(_replace(rf"{day_and_month}({year})\b", rf"{century}\g<4>-{month_and_day}"))
     steps += [
         partial(pd.to_datetime, format="ISO8601", utc=True),
@@ -81,20 +93,27 @@ def read_dates(way: ExportedNumbers, width: int) -> list[Step]:
     return [_AS_TEXT, *_on_all_cells(steps, width)]
 
 
-def read_levels(width: int) -> list[Step]:
-    """Give each level one spelling, as `level_of` does."""
-    # Only these decimals change by more than trailing zeros on their way through a float, which is slow.
-    unusual = re.compile(rf"^(?=-?0\.0000|.{{17}}|.*e0$){_INTEGER}\.\d+(?:e0)?$", re.ASCII)
-    steps: list[Step] = [
-        methodcaller("fillna", GAP_LEVEL),
-        *(methodcaller("map", step) for step in _CLEAN),
-        attrgetter("str"),
-        methodcaller("replace", unusual, chain(itemgetter(0), float, repr).transform, regex=True),
-        _replace(r"^-0\.0+$", "0"),
-        _replace(rf"^({_INTEGER})(?:\.0+|(\.\d*[1-9])0+)$", r"\1\2"),
-        _replace("(?i)^true$", "true"),
-        _replace("(?i)^false$", "false"),
-    ]
+def read_levels(way: ExportedLevels, width: int) -> list[Step]:
+    """Give each level one spelling, as `level_key` does."""
+    steps: list[Step] = [methodcaller("fillna", GAP_LEVEL), *(methodcaller("map", step) for step in _CLEAN)]
+    if way.fold_levels:
+        respell = (partial(unicodedata.normalize, "NFKC"), str.split, " ".join)
+        is_case_blind = chain(methodcaller("map", CASE_BLIND.match), methodcaller("notna")).transform
+        steps += [methodcaller("map", step) for step in respell]
+        steps.append(methodcaller("mask", is_case_blind, methodcaller("map", str.casefold)))
+    if way.level_numbers != "as_written":
+        # Only these numbers change by more than trailing zeros on their way through a float, which is slow.
+        unusual = rf"^(?=-?0\.0000|.{{17}}|.*e0$){_INTEGER}\.\d+(?:e0)?$"
+        if way.level_numbers == "by_value":
+            unusual += rf"|^(?!{_INTEGER}(?:\.\d+)?$){STORED_AS_FLOAT.pattern}$|^-0$"
+        through_float = chain(itemgetter(0), float, repr).transform
+        steps += [
+            attrgetter("str"),
+            methodcaller("replace", re.compile(unusual, re.ASCII), through_float, regex=True),
+            _replace(r"^-0\.0+$", "0"),
+            _replace(rf"^({_INTEGER})(?:\.0+|(\.\d*[1-9])0+)$", r"\1\2"),
+        ]
+    steps += [_replace("(?i)^true$", "true"), _replace("(?i)^false$", "false")]
     return [_AS_TEXT, *_on_all_cells(steps, width)]
 
 

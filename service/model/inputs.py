@@ -8,8 +8,10 @@ from itertools import chain
 import numpy as np
 
 from service.errors import InvalidInput
+from service.model.model import Model
 from service.schema import Floats
 from service.tables.cells import NUMBER_TYPES, Cells, clean, to_arrow
+from service.tables.levels import LevelIndex
 from service.tables.numbers import LARGEST
 from service.tables.options import CellOptions
 from service.tables.reading import OtherConvention, Reading, read_numbers
@@ -23,7 +25,22 @@ def with_options(reading: Reading, options: CellOptions | None) -> Reading:
         changes |= {"decimal": options.decimal, "grouped": True}
     if options.day_first is not None:
         changes["day_first"] = options.day_first
+    if options.latest_year:
+        changes["latest_year"] = options.latest_year
+    if options.exact_levels:
+        changes["fold_levels"] = False
     return reading.model_copy(update=changes)
+
+
+def level_index(model: Model, column: int, options: CellOptions | None) -> LevelIndex:
+    """A million levels take seconds to index, so every lambda shares the index that is kept with the model."""
+    levels, reading = model.lookups[column].levels, model.columns[column]
+    if options and (options.missing or options.exact_levels):
+        return LevelIndex(levels, with_options(reading, options))
+    kept: dict[int, LevelIndex] = vars(model).setdefault("level_indexes", {})
+    if column not in kept:
+        kept[column] = LevelIndex(levels, reading)
+    return kept[column]
 
 
 class NumberReader:
@@ -35,15 +52,17 @@ class NumberReader:
         self._takes_numbers_as_they_are = all(
             reading.type == "numeric" and not reading.missing_values for reading in self._readings
         )
+        fills = [reading.fill for reading in readings]
+        self._fills = np.array(fills, float)[:, None] if any(fill is not None for fill in fills) else None
 
     def read(self, columns: Sequence[Cells], rows: int, first_row: int) -> Floats:
-        """(columns, rows), with NaN for gaps."""
+        """(columns, rows), with NaN for gaps that are not filled."""
         if not columns:
             return np.empty((0, rows))
         if self._takes_numbers_as_they_are and isinstance(columns[0], list):
             values = _plain_numbers(columns, rows)
             if values is not None and not (abs(values) > LARGEST).any():
-                return values
+                return values if self._fills is None else np.where(np.isnan(values), self._fills, values)
         return self._read_spelled(columns, self._readings, first_row)
 
     def _read_spelled(self, columns: Sequence[Cells], readings: list[Reading], first_row: int) -> Floats:

@@ -7,14 +7,13 @@ from functools import lru_cache
 import numpy as np
 
 from service.errors import InvalidInput, quoted
-from service.model.inputs import NumberReader, with_options
+from service.model.inputs import NumberReader, level_index
 from service.model.model import Lookup, Model
 from service.model.points import Point
-from service.schema import Flags, Floats, Ints, Notice
+from service.schema import Flags, Floats, Notice
 from service.tables.cells import Cells, to_arrow
 from service.tables.names import Names
 from service.tables.options import CellOptions
-from service.tables.reading import read_levels
 
 FLAGGED_ROWS_LISTED = 10_000
 _MESSAGES = {
@@ -88,7 +87,7 @@ class BoundPredictor:
         self._levels = [
             _LevelReader(predictor, column, places[column], options) for column in places if column in model.lookups
         ]
-        self.columns = self._numeric_names + [levels.reading.name for levels in self._levels]
+        self.columns = self._numeric_names + [levels.name for levels in self._levels]
 
     def contributions(self, batch: Sequence[Cells], first_row: int, flagged: Flagged) -> Floats:
         """(`columns`, rows): what each adds to the average row's prediction, on the fitted scale."""
@@ -119,27 +118,19 @@ class BoundPredictor:
 
 class _LevelReader:
     def __init__(self, predictor: Predictor, column: int, place: int, options: CellOptions | None) -> None:
-        lookup = predictor.model.lookups[column]
-        self.place, self.reading = place, with_options(predictor.model.columns[column], options)
+        self.place, self.name = place, predictor.model.columns[column].name
+        self._index = level_index(predictor.model, column, options)
         self._effects = predictor.effects[column]
-        self._unseen = len(lookup.levels)
-        self._codes = {level: code for code, level in enumerate(lookup.levels)}
-        known = zip(lookup.levels, self._effects.tolist(), strict=False)
-        self._effect_of = {level: effect for level, effect in known if level not in self.reading.missing_values}
-        if lookup.encoder == "ordinal":
-            self._codes[None] = self._unseen + 1
+        self._imputes_gaps = predictor.model.lookups[column].encoder == "ordinal"
 
     def effects(self, cells: Cells, first_row: int, flagged: Flagged) -> Floats:
-        if isinstance(cells, list):
-            try:
-                return np.fromiter(map(self._effect_of.__getitem__, cells), float, len(cells))
-            except (KeyError, TypeError):
-                pass  # Some cell is not spelled exactly as a known level.
-        name = self.reading.name
-        levels, places = read_levels(to_arrow(cells, name, first_row), self.reading)
-        codes: Ints = np.array([self._codes.get(level, self._unseen) for level in levels])[places]
-        flagged.add("unseen_level", name, codes == self._unseen, first_row)
-        flagged.add("imputed", name, codes > self._unseen, first_row)
+        if isinstance(cells, list) and (codes := self._index.exact_codes(cells)) is not None:
+            return self._effects[codes]
+        codes, unseen = self._index.codes(to_arrow(cells, self.name, first_row)), self._index.unknown
+        if not self._imputes_gaps:
+            codes = np.minimum(codes, unseen)  # A gap is a level like any other.
+        flagged.add("unseen_level", self.name, codes == unseen, first_row)
+        flagged.add("imputed", self.name, codes > unseen, first_row)
         return self._effects[codes]
 
 

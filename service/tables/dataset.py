@@ -11,15 +11,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from service.errors import InvalidInput
 from service.tables.cells import Cells, to_arrow, to_text
+from service.tables.dates import full_year
 from service.tables.describe import column_notice, describe, points_may_group, shared_conventions
-from service.tables.options import CellOptions, ReadOptions
+from service.tables.options import CellOptions, FileOptions, ReadOptions
 from service.tables.profile import Column, Profile
-from service.tables.reading import ColumnType
+from service.tables.reading import ColumnType, read_numbers
 from service.tables.survey import ColumnSurvey
 from service.tables.table import Table, batch_rows
 
@@ -36,7 +38,9 @@ def write_dataset(table: Table, options: ReadOptions, path: Path) -> Profile:
     if not surveys or not surveys[0].rows:
         raise InvalidInput("The table has no rows. Send at least one row below the column names.")
     shared = shared_conventions(surveys, options.model_copy(update=table.decided))
-    profile = Profile(rows=surveys[0].rows, columns=[], read=shared, warnings=list(table.notices.values()))
+    given = FileOptions(**options.model_dump(include=set(FileOptions.model_fields)))
+    profile = Profile(rows=surveys[0].rows, columns=[], read=shared, given=given, warnings=list(table.notices.values()))
+    dataset = Dataset(profile, path)
     may_group = points_may_group(table.names, surveys)
     for place, (name, survey) in enumerate(zip(table.names, surveys, strict=True)):
         if name in table.unnamed and survey.blanks == survey.rows:
@@ -44,7 +48,8 @@ def write_dataset(table: Table, options: ReadOptions, path: Path) -> Profile:
         column = describe(name, place, survey, options, shared, may_group=may_group)
         column.unnamed = name in table.unnamed and shared.header is not False
         profile.columns.append(column)
-        if notice := column_notice(column, survey):
+        dataset.measure_dates(column, survey)
+        if notice := column_notice(column, survey, guessed_century=not options.latest_year):
             profile.warnings.append(notice)
     return profile
 
@@ -138,17 +143,25 @@ class Dataset:
                     yield [_whole(cells) for cells in table.columns]
                     groups, rows = [], 0
 
-    def reread(self, forced: Mapping[str, ColumnType | None], options: CellOptions) -> dict[str, Column]:
-        """The named columns, surveyed again under other options, each as the type given for it."""
+    def reread(self, forced: Mapping[str, ColumnType | None], options: CellOptions) -> Profile:
+        """The profile, with the named columns surveyed again under other options, each as the type given for it."""
         columns = [column for column in self.profile.columns if column.name in forced]
-        settled = options.model_dump(include={"decimal", "day_first"}, exclude_none=True)
-        given = CellOptions(**settled, missing=list(dict.fromkeys(self.profile.read.missing + options.missing)))
+        settled = options.model_dump(include=CellOptions.model_fields.keys() - {"missing"})
+        missing = list(dict.fromkeys(self.profile.read.missing + options.missing))
+        given = CellOptions.model_construct(**settled, missing=missing)
         surveys = [ColumnSurvey(given, forced[column.name]) for column in columns]
         for batch in self.batches(columns):
             for survey, cells in zip(surveys, batch, strict=True):
                 survey.add(cells)
-        pairs = zip(columns, surveys, strict=True)
-        return {column.name: self._described_again(column, survey, given) for column, survey in pairs}
+        again = {}
+        warnings = [notice for notice in self.profile.warnings if notice.column not in forced]
+        guessed_century = not (given.latest_year or self.profile.read.latest_year)
+        for column, survey in zip(columns, surveys, strict=True):
+            again[column.name] = self._described_again(column, survey, given)
+            if notice := column_notice(again[column.name], survey, guessed_century=guessed_century):
+                warnings.append(notice)
+        every_column = [again.get(column.name, column) for column in self.profile.columns]
+        return self.profile.model_copy(update={"columns": every_column, "warnings": warnings})
 
     def _described_again(self, column: Column, survey: ColumnSurvey, given: CellOptions) -> Column:
         """What the whole table and its options settled, or left open, still holds."""
@@ -156,7 +169,23 @@ class Dataset:
             given = given.model_copy(update={"day_first": column.day_first})
         may_group = column.decimal is None
         again = describe(column.name, column.position, survey, given, self.profile.read, may_group=may_group)
-        return again.model_copy(update={"unnamed": column.unnamed})
+        again.unnamed = column.unnamed
+        if survey.fits_floats and not again.whole and self.profile.read.format == "csv":
+            again.decimal, again.grouped = ".", False  # Its text was stored as numbers for showing points.
+        self.measure_dates(again, survey)
+        return again
+
+    def measure_dates(self, column: Column, survey: ColumnSurvey) -> None:
+        """A survey reads two-digit years by the usual rule. If the column's own moves any, find its range again."""
+        is_moved = any(full_year(year, column.latest_year) != year for year in survey.years.short)
+        if column.type == "date" and not column.problem and (is_moved or survey.forced):
+            low, high, first_row = np.inf, -np.inf, 0
+            for [cells] in self.batches([column]):
+                days = read_numbers(cells, column, first_row)
+                low, high = np.fmin.reduce(days, initial=low), np.fmax.reduce(days, initial=high)
+                first_row += len(days)
+            if low <= high:
+                column.min, column.max = float(low), float(high)
 
 
 def _whole(cells: pa.ChunkedArray) -> pa.Array:

@@ -5,38 +5,41 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, groupby, islice, repeat
+from itertools import chain, islice, pairwise, repeat
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from service import limits
 from service.errors import InvalidInput, quoted
 from service.tables.cells import BLANKS, characters, clean
+from service.tables.delimiters import WHITESPACE, find_delimiter, split_lines
 from service.tables.footer import NOTES_SKIPPED, is_note
 from service.tables.layout import HEAD_ROWS, Layout, Row, find_layout
 from service.tables.numbers import parse_number
 from service.tables.options import FileOptions
 from service.tables.page import page_table
-from service.tables.table import Table, Warn, batch_rows
+from service.tables.table import Table, Warn, batch_rows, check_width
 from service.tables.text import blocks, read_lines
 
-# Commas come last: where they tie with another mark, they are decimal commas.
-_DELIMITERS = "\t;|,"
 _EXCEL_HINT = re.compile(r'"?sep=([^"\r\n])"?\s*')
-
-csv.field_size_limit(limits.LINE_BYTES)
+_COMMENT = re.compile(r"#[#\s]")
+_MOST_COMMENTS = 10_000
 
 
 def read_delimited(path: Path, charset: str, options: FileOptions, expected: frozenset[str]) -> Table:
-    lines = _first_lines(path, charset, (options.skip_rows or 0) + HEAD_ROWS)
+    lines = _first_lines(path, charset, options.skip_rows)
     hint = _EXCEL_HINT.fullmatch(lines[0]) if lines else None
     if hint:
         lines[0] = "\n"
-    delimiter = options.delimiter or (hint and hint[1]) or _find_delimiter(lines[options.skip_rows or 0 :])
-    reader = _parser(lines, delimiter)
-    numbered = [(row, reader.line_num) for row in reader]
+    delimiter = options.delimiter or (hint and hint[1]) or find_delimiter(lines[options.skip_rows or 0 :], expected)
+    if delimiter == WHITESPACE:
+        lines = _aligned(lines)
+    reader = split_lines(lines, delimiter)
+    numbered = []
+    for row in reader:
+        check_width(len(row))
+        numbered.append((row, reader.line_num))
     head = [row for row, _ in numbered]
     layout = find_layout(head, options, expected)
     if layout.header and _has_row_names(layout.header, head[layout.first_data_row :], delimiter):
@@ -44,43 +47,37 @@ def read_delimited(path: Path, charset: str, options: FileOptions, expected: fro
     first_line = numbered[layout.first_data_row - 1][1] if layout.first_data_row else 0
     width = len(layout.header or head[layout.first_data_row])
     # Arrow takes a quote after a space for part of the text, and cannot tell gaps from the end in a lone column.
-    suits_arrow = width > 1 and delimiter != " " and not any(f'{delimiter} "' in line for line in lines)
+    suits_arrow = width > 1 and delimiter != WHITESPACE and not any(f'{delimiter} "' in line for line in lines)
     block_bytes = min(max(2**22, 1024 * max(map(len, lines))), 2**24) if suits_arrow else None
     file = _File(path, charset, delimiter, first_line, width, _needed_cells(layout, width), block_bytes)
-    return page_table(layout, width, file.batches, {"charset": charset, "delimiter": delimiter})
+    return page_table(layout, width, file.batches, {"delimiter": delimiter})
 
 
-def _first_lines(path: Path, charset: str, count: int) -> list[str]:
+def _first_lines(path: Path, charset: str, skip_rows: int | None) -> list[str]:
+    """Opening comments are emptied, except the last, which may be the header."""
     lines: list[str] = []
-    size = 0
-    for line in islice(read_lines(path, charset), count):
+    size, skipped = 0, skip_rows or 0
+    for line in read_lines(path, charset):
+        is_in_comments = skip_rows is None and len(lines) == skipped + 1 <= _MOST_COMMENTS
+        if is_in_comments and _COMMENT.match(line) and _COMMENT.match(lines[-1]):
+            lines[-1], skipped = "\n", skipped + 1
         lines.append(line)
         size += len(line)
-        if size > 2**19 and len(lines) > count - HEAD_ROWS + 5:
+        if len(lines) == skipped + HEAD_ROWS or (size > 2**19 and len(lines) > skipped + 5):
             break
     return lines
 
 
-def _parser(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> "csv.Reader":  # type: ignore[name-defined]
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-
-
-def _find_delimiter(lines: list[str]) -> str:
-    """The mark that gives the longest run of rows of one width."""
-    lines = [line for line in lines if line.strip()]
-    if len(lines) > 1 and "," not in lines[0] and all(parse_number(clean(line)) for line in lines[1:]):
-        return ";" if any("," in line for line in lines) else ","  # One name above numbers such as 1,5.
-    runs = {delimiter: _longest_run(lines, delimiter) for delimiter in _DELIMITERS}
-    best = max(runs, key=runs.__getitem__)
-    return best if runs[best] else ","
-
-
-def _longest_run(lines: list[str], delimiter: str) -> int:
-    widths = [len(row) for row in _parser(lines, delimiter)]
-    runs = [len(list(run)) if width > 1 else 0 for width, run in groupby(widths)]
-    # A mark found in only a few rows is text within a single column, unless they close a page of notes.
-    is_common = 3 * sum(width > 1 for width in widths) > len(widths)
-    return max(runs) if is_common or (runs and runs[-1] > 2) else 0
+def _aligned(lines: list[str]) -> list[str]:
+    """Lines without padding. NumPy writes a header as a comment, which is one if it has a word for each column."""
+    lines = [line.strip() + "\n" for line in lines]
+    for place, (line, below) in enumerate(pairwise(lines)):
+        if _COMMENT.match(line):
+            words, cells = line[1:].split(), next(split_lines([below], WHITESPACE))
+            lines[place] = line[1:].lstrip() if len(words) == len(cells) and any(map(parse_number, cells)) else "\n"
+        if line.strip():
+            break
+    return lines
 
 
 def _has_row_names(header: Row, rows: list[Row], delimiter: str) -> bool:
@@ -164,7 +161,7 @@ class _File:
 
     def _checked_rows(self, done: int, warn: Warn) -> Iterator[list[str | None]]:
         lines = islice(read_lines(self.path, self.charset), self.first_line, None)
-        reader = _parser(lines, self.delimiter, strict=True)
+        reader = split_lines(lines, self.delimiter, strict=True)
         line = self.first_line
         note: tuple[Row, int] | None = None
         try:

@@ -1,12 +1,15 @@
 """Decide each column's type and spelling from the survey of all its cells."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date
 from typing import NamedTuple
 
 from service.errors import quoted
 from service.schema import Notice
 from service.tables.cells import clean, level_of
+from service.tables.dates import full_year
+from service.tables.levels import as_levels, level_key
 from service.tables.names import loose
 from service.tables.numbers import BOOLEAN_WORDS, is_currency
 from service.tables.options import CellOptions, Decimal, ReadOptions
@@ -20,6 +23,7 @@ _YEAR_FIRST = (
     "may start with a two-digit year: the column's first field hardly changes, while its last ranges as days do. "
     "Write four-digit years. If the year does come last, set the read option `day_first`."
 )
+_FEW_LEVELS = 10
 _MARKS: dict[bool | None, Decimal] = {False: ".", True: ","}
 
 
@@ -83,9 +87,19 @@ def describe(
     elif column.type == "date":
         _describe_dates(column, survey, given, shared)
     else:
-        column.missing = survey.blanks
-        column.distinct = min(max(survey.levels.total(), column.distinct), survey.rows - survey.blanks)
+        _describe_levels(column, survey, given, shared)
     return column
+
+
+def _describe_levels(column: Column, survey: ColumnSurvey, given: CellOptions, shared: ReadOptions) -> None:
+    column.fold_levels = not _first(given.exact_levels, shared.exact_levels)
+    # Beside V58.6, 250.10 is a code. A column of numbers alone may be stored without their spellings.
+    column.level_numbers = "as_written" if survey.not_number else "by_value"
+    levels = as_levels(survey.spellings, column)
+    respelled_gaps = sum(rows for rows, level in zip(survey.spellings.values(), levels, strict=True) if level is None)
+    column.missing = survey.blanks + respelled_gaps
+    respellings = len(levels) - len({level_key(level, column) for level in levels if level})
+    column.distinct = min(max(survey.texts.total() - respellings, column.distinct), survey.rows - column.missing)
 
 
 def _infer_type(survey: ColumnSurvey) -> ColumnType:
@@ -127,6 +141,8 @@ def _describe_numbers(
     column.unit = next(iter(survey.units), None)
     column.boolean = _is_boolean(survey)
     _set_range(column, tally, bool(use_comma))
+    if column.has_long_integers:
+        column.distinct = min(max(column.distinct, survey.texts.total()), survey.filled)
     if column.boolean and survey.booleans:
         truths = {BOOLEAN_WORDS[word] for word in survey.boolean_words} | ({column.min, column.max} - {None})
         column.min, column.max, column.distinct = float(0 not in truths), float(1 in truths), len(truths)
@@ -144,6 +160,7 @@ def _usual_mark(tally: Tally, shared: ReadOptions, may_group: bool) -> Decimal |
 def _describe_dates(column: Column, survey: ColumnSurvey, given: CellOptions, shared: ReadOptions) -> None:
     tally = survey.dates
     column.day_first = _first(given.day_first, tally.shown, shared.day_first)
+    column.latest_year = given.latest_year or shared.latest_year or survey.years.latest()
     _set_range(column, tally, bool(column.day_first))
     stray = _stray(survey.not_date, "a date such as 2024-01-31")
     year_first = None
@@ -183,24 +200,51 @@ def _convention_fault(tally: Tally, use_second: bool | None, advice: str) -> _Fa
     return _Fault(misfit, f"does not fit the read options. {advice}") if misfit else None
 
 
-def column_notice(column: Column, survey: ColumnSurvey) -> Notice | None:
+def column_notice(column: Column, survey: ColumnSurvey, *, guessed_century: bool) -> Notice | None:
+    def notice(code: str, message: str) -> Notice:
+        return Notice(code=code, message=message, column=column.name)
+
+    name = quoted(column.name)
     if column.problem:
-        return Notice(code="unreadable_column", message=column.problem, column=column.name)
+        return notice("unreadable_column", column.problem)
+    if column.type == "date" and guessed_century and (years := _doubtful_years(column, survey)):
+        return notice(
+            "century_guessed",
+            f"The two-digit years of column {name} are read as {min(years)} to {max(years)}. "
+            "If they are not, set the read option `latest_year`.",
+        )
     if column.type != "categorical":
         return None
     if survey.not_number and survey.numbers.count > survey.filled / 2:
         fault = _Fault(survey.not_number, "is not a number, so the column is read as levels although most are.")
-        return Notice(code="mostly_numbers", message=fault.message(column), column=column.name)
-    if column.distinct <= survey.rows / 2 and (alike := _similar_levels(survey)):
-        listed = " and ".join(map(quoted, alike))
-        message = f"Column {quoted(column.name)} has the separate levels {listed}. If they are one, spell them alike."
-        return Notice(code="similar_levels", message=message, column=column.name)
+        return notice("mostly_numbers", fault.message(column))
+    if column.distinct > survey.rows / 2 >= _FEW_LEVELS:
+        return None  # An identifier.
+    levels = sorted(set(filter(None, as_levels(survey.spellings, column))))
+    by_key = {level_key(level, column): level for level in levels}
+    if alike := _first_alike(by_key.values(), lambda level: loose(level_of(level) or "").rstrip(".")):
+        return notice(
+            "similar_levels", f"Column {name} has the separate levels {alike}. If they are one, spell them alike."
+        )
+    if alike := _first_alike(levels, lambda level: level_key(level, column)):
+        return notice(
+            "levels_merged",
+            f"In column {name}, spellings such as {alike} are one level. "
+            "To keep them apart, set the read option `exact_levels` to true.",
+        )
     return None
 
 
-def _similar_levels(survey: ColumnSurvey) -> list[str]:
-    """The first levels that differ only by case, spacing or a final point."""
-    levels = sorted({level_of(word) or word for word in survey.words} | survey.boolean_words)
-    keys = [loose(level).rstrip(".") for level in levels]
-    repeated = next((key for key, count in Counter(keys).items() if count > 1), None)
-    return [level for level, key in zip(levels, keys, strict=True) if key == repeated]
+def _doubtful_years(column: Column, survey: ColumnSurvey) -> list[int]:
+    """Its two-digit years in full, unless they all lie between 1969 and now, as anyone would take them to."""
+    years = [full_year(year, column.latest_year) for year in survey.years.short]
+    return [] if all(1969 <= year <= date.today().year for year in years) else years
+
+
+def _first_alike(levels: Iterable[str], key: Callable[[str], object]) -> str:
+    """The first levels that share a key, listed for a message."""
+    groups = defaultdict(list)
+    for level in levels:
+        groups[key(level)].append(level)
+    alike = next((group for group in groups.values() if len(group) > 1), [])
+    return " and ".join(map(quoted, alike[:5]))

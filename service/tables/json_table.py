@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,10 @@ from service.errors import InvalidInput, TooLarge, quoted
 from service.tables.cells import Cells, clean
 from service.tables.names import loose
 from service.tables.table import Table, batch_rows, check_width
-from service.tables.text import decoding, read_lines
+from service.tables.text import blocks, decoding, read_lines
 
 _SHAPES = 'Send `data` as rows, [{"a": 1}, {"a": 2}], or as columns, {"a": [1, 2]}.'
+_CHARACTERS_AT_ONCE = 2**23
 _REPEATED_KEY = re.compile(r'Detected duplicate key "(.*)" at line', re.DOTALL)
 
 
@@ -37,27 +38,41 @@ def check_json_size(size: int) -> None:
         raise TooLarge(f"JSON is limited to {limits.JSON_BYTES:,} bytes. Send CSV, Parquet or JSON Lines.")
 
 
+def _check_parsed_size(content: Iterable[bytes]) -> None:
+    """Parsed, two bytes such as {} take thirty times their size."""
+    containers = values = 0
+    for block in content:
+        containers, values = containers + block.count(b"{") + block.count(b"["), values + block.count(b",")
+        if containers > limits.JSON_CONTAINERS or values > limits.JSON_VALUES:
+            raise TooLarge(
+                f"JSON is limited to {limits.JSON_CONTAINERS:,} objects and lists, and {limits.JSON_VALUES:,} values. "
+                "Send CSV, Parquet or JSON Lines."
+            )
+
+
 def load_json(path: Path, charset: str) -> Any:
     check_json_size(path.stat().st_size)
+    _check_parsed_size(blocks(path))
     with decoding(charset):
         return parse_json(path.read_text(charset).removeprefix("\ufeff"))
 
 
-def table_in_document(document: Any) -> Table:
+def table_in_document(document: Any, optional: Sequence[str] = ()) -> Table:
     """The table under `data`, or the document itself if it is a bare table."""
     if not isinstance(document, dict) or "data" not in document:
-        return json_table(document)
+        return json_table(document, optional)
     if len(document) == 1:
-        return json_table(document["data"])
+        return json_table(document["data"], optional)
     if _has_schema(document) or all(isinstance(cells, list) for cells in document.values()):
         return json_table(document)  # Here `data` is a column, or a part of what pandas writes.
     key = next(key for key in document if key != "data")
     raise InvalidInput(f"The body has the unknown key {quoted(key)}. Send options in the query string.")
 
 
-def json_table(data: Any) -> Table:
+def json_table(data: Any, optional: Sequence[str] = ()) -> Table:
+    """Rows have the `optional` columns even if none has such a key."""
     if isinstance(data, list):
-        return _records_table(lambda _: iter([data]))
+        return _records_table(lambda _: iter([data]), optional)
     if not isinstance(data, dict):
         raise InvalidInput(f"`data` is not a table. {_SHAPES}")
     if _has_schema(data):
@@ -101,17 +116,25 @@ def _unindexed(columns: list[Any]) -> list[Any]:
     ]
 
 
-def read_json_lines(path: Path, charset: str) -> Table:
+def read_json_lines(path: Path, charset: str, optional: Sequence[str]) -> Table:
     def record_batches(size: int) -> Iterator[list[Any]]:
-        numbered = enumerate(read_lines(path, charset), 1)
-        records = (parse_json(line, f"Line {number}") for number, line in numbered if line.strip())
-        while batch := list(islice(records, size)):
+        batch, characters = [], 0
+        for number, line in enumerate(read_lines(path, charset), 1):
+            if line.strip():
+                batch.append(parse_json(line, f"Line {number}"))
+                characters += len(line)
+                if len(batch) == size or characters > _CHARACTERS_AT_ONCE:
+                    yield batch
+                    batch, characters = [], 0
+        if batch:
             yield batch
 
-    return _records_table(record_batches, drops_nested=True)
+    return _records_table(record_batches, optional, drops_nested=True)
 
 
-def _records_table(record_batches: Callable[[int], Iterator[list[Any]]], *, drops_nested: bool = False) -> Table:
+def _records_table(
+    record_batches: Callable[[int], Iterator[list[Any]]], optional: Sequence[str], *, drops_nested: bool = False
+) -> Table:
     """`record_batches` starts from the top on each call, and is told how many records to hold at once."""
     keys: dict[str, None] = {}
     plain: set[str] = set()
@@ -125,12 +148,16 @@ def _records_table(record_batches: Callable[[int], Iterator[list[Any]]], *, drop
                 (nested if kinds <= {list, dict} else plain).add(key)
         rows, cells = rows + len(records), cells + sum(map(len, records))
         check_width(len(keys))
+        _check_density(rows, cells)
     _check_density(len(keys) * rows, cells)
     dropped = [key for key in keys if key in nested and key not in plain] if plain else []
     for key in dropped:
         del keys[key]
     respelled = _respelled_keys(keys, record_batches(256)) if cells < (len(keys) + len(dropped)) * rows else {}
     names = [key for key in keys if key not in respelled]
+    if optional:
+        present = set(map(loose, names))
+        names += [name for name in optional if loose(name) not in present]
 
     def batches() -> Iterator[list[Cells]]:
         for records in record_batches(batch_rows(4 * len(names))) if names else []:

@@ -118,7 +118,11 @@ def _first_table_line(lines: list[_Line]) -> _Line:
     # A header may be sparse, as above an index column, but unlike a title it reaches the right edge.
     if headers := [line for line in above if line in full or line.reach >= data.reach]:
         return max(headers, key=lambda line: (not line.has_values, line.filled))
-    return next((line for line in above if line.is_data(usual)), data)
+    if _is_header(data, lines[len(above) + 1 :]):
+        return data
+    # Rows with many gaps are data too, unless an empty row sets them apart.
+    adjoining = [line for place, line in enumerate(above) if data.number - line.number == len(above) - place]
+    return next((line for line in adjoining if line.is_data(usual)), data)
 
 
 def _below_notes(lines: list[_Line], usual: list[_Kind]) -> list[_Line]:
@@ -127,13 +131,16 @@ def _below_notes(lines: list[_Line], usual: list[_Kind]) -> list[_Line]:
         above, (line, below) = lines[:place], lines[place : place + 2]
         opens_block = above[-1].number + 1 < line.number == below.number - 1
         outdoes_notes = all(note.filled <= line.filled and note.cells != line.cells for note in above)
-        if opens_block and outdoes_notes and not line.has_values and line.misfits(usual):
-            return lines[place:]
+        if opens_block and outdoes_notes:
+            # A row with one stray word is no header, so among values the notes must be narrower too.
+            is_wider = all(note.filled < line.filled and note.reach < line.reach for note in above)
+            if (is_wider and _is_header(line, lines[place + 1 :])) if line.has_values else line.misfits(usual):
+                return lines[place:]
     return lines
 
 
 def _is_header(first: _Line, below: list[_Line]) -> bool:
-    if not first.has_values or "word" in first.misfits(_usual_kinds(below)):
+    if not first.has_values or first.misfits(_usual_kinds(below)) & {"word", "date"}:
         return True
     # Names can be numbers too: a run of years, or the column numbers that pandas writes.
     places = [place for place, kind in enumerate(first.kinds) if kind in _VALUES]

@@ -15,7 +15,7 @@ from service.tables.shapes import Alike
 
 # These mean missing among numbers and dates only: among text, NA may be Namibia.
 GAP_WORDS = frozenset(
-    {"", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "nil", "missing", "\\n", "?", "."}
+    {"", "na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>", "null", "none", "nil", "missing", "\\n", "?", "."}
     | {"-", "--", "–", "—", "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
 BOOLEAN_WORDS = dict.fromkeys(("true", "t", "yes", "y", "on"), 1.0) | dict.fromkeys(

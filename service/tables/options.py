@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from service.advice import Request
 
-Format = Literal["csv", "json", "jsonl", "parquet", "xlsx"]
+Format = Literal["csv", "json", "jsonl", "parquet", "xlsx", "xls", "ods"]
 Decimal = Literal[".", ","]
 Token = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value)]
 
@@ -17,17 +17,19 @@ class FileOptions(Request):
     """How a file becomes rows of cells."""
 
     format: Format | None = None
-    """The file's format, inside gzip if it is zipped. Recognised from the content by default."""
+    """The file's format, inside gzip or zip if it is packed. Recognised from the content by default."""
     charset: str | None = Field(None, max_length=40)
-    """The text encoding, such as `cp1251`. UTF-8, UTF-16, Windows-1252 and CP949 are recognised."""
+    """The text encoding, such as `cp1251`. By default it is recognised from the content."""
     delimiter: str | None = None
-    """One character, or `tab`. Comma, semicolon, tab and pipe are recognised."""
+    """One character, `tab`, or `space` for any run of spaces and tabs. By default it is recognised."""
     header: bool | None = None
     """Whether the table starts with column names. Without them, columns are `column_1`, `column_2`, ..."""
     skip_rows: int | None = Field(None, ge=0, le=10_000)
     """Rows above the table, such as titles, empty rows included."""
     sheet: str | None = None
     """The sheet of a workbook. By default, the first that holds a table."""
+    times_as_text: bool | None = None
+    """Whether a workbook's times of day and durations are text. By default they are numbers of days."""
 
     @field_validator("delimiter")
     @classmethod
@@ -49,6 +51,10 @@ class CellOptions(Request):
     """Whether `01/02/2024` is in February (true) or January (false)."""
     missing: list[Token] = Field([], max_length=100, fail_fast=True)
     """More cell values that mean missing, such as `-200`, in every column."""
+    latest_year: int | None = Field(None, ge=100, le=9999)
+    """The latest year that two digits can mean: with 2020, `50` is 1950. By default it suits each column."""
+    exact_levels: bool | None = None
+    """Whether levels that differ only by letter case, spacing or character width stay apart, and are not one."""
 
 
 class ReadOptions(CellOptions, FileOptions):

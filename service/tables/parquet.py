@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,52 +11,103 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from service.errors import InvalidInput, TooLarge, quoted
-from service.tables.cells import clean
+from service.tables.cells import EXACT_INTEGERS, clean
 from service.tables.table import Table, batch_rows
 
+_TEXT_BYTES_AT_ONCE = 2**26
+_FEWEST_ROWS = 16
 
-def read_parquet(path: Path, max_bytes: int) -> Table:
+
+def read_parquet(path: Path, max_bytes: int, max_text_bytes: int) -> Table:
     with _opened(path) as file:
         fields, metadata = list(file.schema_arrow), file.metadata
     unzipped = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
     if max(unzipped, 8 * metadata.num_rows * len(fields)) > max_bytes:
         raise TooLarge(f"Unzipped, the Parquet file is over the limit of {max_bytes:,} bytes.")
-    flat = [place for place, field in enumerate(fields) if _is_plain(path, field)]
-    if not flat:
+    flat = [
+        field
+        for field in fields
+        if not (pa.types.is_nested(kind := _kind(field)) or pa.types.is_fixed_size_binary(kind))
+    ]
+    text_bytes = _text_bytes(path, metadata, {field.name for field in flat}, max_text_bytes)
+    rows = min(batch_rows(len(fields)), _TEXT_BYTES_AT_ONCE * metadata.num_rows // (text_bytes + 1) + 1)
+    plain = [field.name for field in flat if not _holds_bytes(path, field, rows)]
+    if not plain:
         raise InvalidInput("The Parquet file has no column of plain values. Flatten its lists and structs.")
 
     def batches() -> Iterator[list[pa.Array]]:
         with _opened(path) as file:
-            for batch in file.iter_batches(batch_rows(len(fields)), use_threads=False):
-                yield [_number_or_text(batch.column(place)) for place in flat]
+            for batch in file.iter_batches(rows, columns=plain, use_threads=False):
+                yield [_number_or_text(batch.column(name)) for name in plain]
 
-    names = [clean(fields[place].name) for place in flat]
-    table = Table(names, batches, {}, frozenset(name for name in names if name.startswith("__index_level_")))
-    if len(flat) < len(fields):
-        others = [fields[place].name for place in sorted(set(range(len(fields))).difference(flat))]
+    table = Table(list(map(clean, plain)), batches, {})
+    if len(plain) < len(fields):
+        others = sorted({field.name for field in fields}.difference(plain))
         table.warn("column_dropped", f"Lists, structs and bytes were left out: {', '.join(map(quoted, others[:10]))}.")
     return table
 
 
-def _is_plain(path: Path, field: pa.Field) -> bool:
+def _kind(field: pa.Field) -> pa.DataType:
     kind = getattr(field.type, "storage_type", field.type)
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    if not (pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind)):
-        return not (pa.types.is_nested(kind) or pa.types.is_fixed_size_binary(kind))
-    # Older writers store text as bytes.
-    with _opened(path) as file:
-        for batch in file.iter_batches(columns=[field.name], use_threads=False):
-            try:
-                batch.column(0).cast(pa.string())
-            except pa.ArrowInvalid:
-                return False
-    return True
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+
+def _text_bytes(path: Path, metadata: pq.FileMetaData, names: set[str], limit: int) -> int:
+    """What the text expands to. The file's own figures count a repeated value, or a repeated prefix, only once."""
+    columns = map(metadata.schema.column, range(metadata.num_columns))
+    texts = {
+        column.path: place
+        for place, column in enumerate(columns)
+        if column.physical_type == "BYTE_ARRAY" and column.path in names and column.converted_type != "DECIMAL"
+    }
+    stored = repeated = 0
+    for group in range(metadata.num_row_groups) if texts else []:
+        chunks = {name: metadata.row_group(group).column(place) for name, place in texts.items()}
+        stored += sum(chunk.total_uncompressed_size for chunk in chunks.values())
+        for part in chain([0], _repeated_bytes(path, metadata, group, chunks)):
+            repeated += part
+            if max(stored, repeated) > limit:
+                raise TooLarge(f"Unzipped, the Parquet file's text is over its limit of {limit:,} bytes.")
+    return stored + repeated
+
+
+def _repeated_bytes(
+    path: Path, metadata: pq.FileMetaData, group: int, chunks: dict[str, pq.ColumnChunkMetaData]
+) -> Iterator[int]:
+    by_prefix = [name for name, chunk in chunks.items() if "DELTA_BYTE_ARRAY" in chunk.encodings]
+    by_dictionary = [name for name, chunk in chunks.items() if chunk.has_dictionary_page and name not in by_prefix]
+    with _opened(path, metadata=metadata, read_dictionary=by_dictionary) as file:
+        if by_dictionary:
+            for batch in file.iter_batches(batch_rows(len(by_dictionary)), [group], by_dictionary, use_threads=False):
+                for cells in batch.columns:
+                    cells = getattr(cells, "storage", cells)
+                    yield pc.sum(pc.binary_length(cells.dictionary).take(cells.indices), min_count=0).as_py()
+        for name in by_prefix:
+            # No value is longer than its whole chunk.
+            rows = max(_TEXT_BYTES_AT_ONCE // (chunks[name].total_uncompressed_size + 1), _FEWEST_ROWS)
+            yield from (batch.nbytes for batch in file.iter_batches(rows, [group], [name], use_threads=False))
+
+
+def _holds_bytes(path: Path, field: pa.Field, rows: int) -> bool:
+    """Older writers store text as bytes, so only the values tell."""
+    kind = _kind(field)
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind):
+        with _opened(path) as file:
+            for batch in file.iter_batches(rows, columns=[field.name], use_threads=False):
+                try:
+                    batch.column(0).cast(pa.string())
+                except pa.ArrowInvalid:
+                    return True
+    return False
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+def _opened(path: Path, **options: object) -> Iterator[pq.ParquetFile]:
     try:
-        with pq.ParquetFile(path, buffer_size=2**18, pre_buffer=False) as file:
+        # In nanoseconds, Spark's timestamps past 2262 would wrap around.
+        with pq.ParquetFile(
+            path, buffer_size=2**18, pre_buffer=False, coerce_int96_timestamp_unit="us", **options
+        ) as file:
             yield file
     except (pa.ArrowException, OSError) as error:
         raise InvalidInput(f"The Parquet file cannot be read: {str(error).replace(str(path), 'file')}") from None
@@ -69,7 +121,9 @@ def _number_or_text(cells: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(cells.type):
         cells = cells.cast(pa.timestamp("us"), safe=False)
     if pa.types.is_decimal(cells.type):
-        return cells.cast(pa.string()).cast(pa.float64())
+        numbers = cells.cast(pa.string()).cast(pa.float64())
+        has_long_integers = not cells.type.scale and pc.greater_equal(pc.abs(numbers), float(EXACT_INTEGERS)).true_count
+        return cells.cast(pa.string()) if has_long_integers else numbers
     if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
         try:
             return cells.cast(pa.float64())

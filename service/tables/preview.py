@@ -4,27 +4,32 @@ from typing import Any
 
 import pyarrow as pa
 
+from service.tables.cells import to_text
 from service.tables.dataset import Dataset
 from service.tables.dates import format_days
+from service.tables.levels import Vocabulary
 from service.tables.profile import Column
-from service.tables.reading import read_levels, read_numbers
+from service.tables.reading import read_numbers
 
 
 def first_rows(dataset: Dataset, limit: int) -> list[dict[str, Any]]:
     columns = dataset.profile.columns
     names = [column.name for column in columns]
     rows: list[dict[str, Any]] = []
+    vocabularies = list(map(Vocabulary, columns))
     for batch in dataset.batches(columns):
-        values = [_values(cells[: limit - len(rows)], column) for cells, column in zip(batch, columns, strict=True)]
+        wanted = (cells[: limit - len(rows)] for cells in batch)
+        values = list(map(_values, wanted, columns, vocabularies))
         rows += [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]
         if len(rows) == limit:
             break
     return rows
 
 
-def _values(cells: pa.Array, column: Column) -> list[Any]:
+def _values(cells: pa.Array, column: Column, vocabulary: Vocabulary) -> list[Any]:
     if column.type == "categorical" or column.problem:
-        levels, places = read_levels(cells, column)
-        return [levels[place] for place in places]
+        codes = vocabulary.encode(to_text(cells))
+        levels = list(vocabulary.codes)
+        return [levels[code] for code in codes]
     numbers = [None if value != value else value for value in read_numbers(cells, column).tolist()]
     return numbers if column.type == "numeric" else [None if days is None else format_days(days) for days in numbers]

@@ -1,7 +1,10 @@
 """What is known about a stored table and each of its columns."""
 
+from pydantic import Field
+
 from service.schema import Notice, Schema
-from service.tables.options import ReadOptions
+from service.tables.cells import EXACT_INTEGERS
+from service.tables.options import FileOptions, ReadOptions
 from service.tables.reading import Reading
 
 
@@ -25,6 +28,11 @@ class Column(Reading):
     problem: str | None = None
     """Why a job that uses this column would be refused, and what settles it."""
 
+    @property
+    def has_long_integers(self) -> bool:
+        """Floats cannot tell such numbers apart."""
+        return self.whole and max(abs(self.min or 0), abs(self.max or 0)) >= EXACT_INTEGERS
+
 
 class Profile(Schema):
     """What a table holds."""
@@ -35,5 +43,7 @@ class Profile(Schema):
     """The columns, in the table's order."""
     read: ReadOptions
     """The options that were given or worked out. Sent back, they read the table the same way."""
+    given: FileOptions = Field(default_factory=FileOptions)
+    """Those of the file's options that were given, and not worked out."""
     warnings: list[Notice]
     """Guesses and oddities worth a look."""

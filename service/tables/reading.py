@@ -1,4 +1,4 @@
-"""Turn a column's cells into numbers or levels, in the way that was decided for it."""
+"""What was decided for a column, and its cells as numbers in that way. `levels` reads them as levels."""
 
 import math
 from contextlib import suppress
@@ -7,17 +7,19 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import Field
 
 from service.errors import InvalidInput, quoted
-from service.schema import Floats, Ints, Schema
+from service.schema import Floats, Schema
 from service.tables.cells import BLANKS, characters, clean, factorize, level_of
-from service.tables.dates import cast_iso, parse_date, parse_dates
+from service.tables.dates import USUAL_LATEST_YEAR, cast_iso, parse_date, parse_dates
 from service.tables.gaps import is_declared, without_declared, without_gap_words
 from service.tables.numbers import BOOLEAN_WORDS, GAP_WORDS, cast_plain, in_range, is_currency, parse_number
 from service.tables.options import Decimal
 from service.tables.shapes import Alike, group_by_shape
 
 ColumnType = Literal["numeric", "categorical", "date"]
+LevelNumbers = Literal["trimmed", "by_value", "as_written"]
 
 SETTLE_DECIMAL = "Set the read option `decimal` to '.' or ','."
 SETTLE_DAY_FIRST = "Set the read option `day_first` to true or false."
@@ -28,6 +30,8 @@ _FEW_CELLS = 32  # Up to here, reading cells one by one is quicker than setting 
 
 class Reading(Schema):
     """How a column's cells are read."""
+
+    # Stored datasets and models may lack any field with a default, so a default must never change.
 
     name: str
     """The column's name."""
@@ -45,6 +49,14 @@ class Reading(Schema):
     """Whether dates put the day before the month. Null where they do not show it."""
     missing_values: tuple[str, ...] = ()
     """The caller's own values that mean missing."""
+    latest_year: int = USUAL_LATEST_YEAR
+    """The latest year that two digits mean."""
+    fold_levels: bool = False
+    """Whether levels that differ only by letter case, spacing or character width are one."""
+    level_numbers: LevelNumbers = "trimmed"
+    """Numbers as levels: without trailing zeros, `by_value` (1e5 is 100000), or `as_written` (2.10 is not 2.1)."""
+    fill: float | None = Field(None, exclude_if=lambda fill: fill is None)
+    """What a gap among numbers counts as, if the job said so."""
 
 
 class OtherConvention(InvalidInput):
@@ -52,11 +64,12 @@ class OtherConvention(InvalidInput):
 
 
 def read_numbers(cells: pa.Array, reading: Reading, first_row: int = 0) -> Floats:
-    """A numeric or date column's values, with NaN for gaps."""
+    """A numeric or date column's values, with NaN for gaps that are not filled."""
     values = _read_plain(cells, reading)
     if values is None:
         values = _read_spelled(cells, reading, first_row)
-    return without_declared(values, reading.missing_values, dates=reading.type == "date")
+    values = without_declared(values, reading.missing_values, dates=reading.type == "date")
+    return values if reading.fill is None else np.where(np.isnan(values), reading.fill, values)
 
 
 def _read_plain(cells: pa.Array, reading: Reading) -> Floats | None:
@@ -102,7 +115,7 @@ def _read_alike(alike: Alike, reading: Reading) -> Floats | None:
     if reading.type == "numeric":
         with suppress(InvalidInput):
             return alike.scaled_like(_read_number(clean(alike.shape), reading))
-    elif (days := parse_dates(alike)) is not None:
+    elif (days := parse_dates(alike, reading.latest_year)) is not None:
         if reading.day_first is None:
             return np.where(days[0] == days[1], days[0], np.nan)
         return days[int(reading.day_first)]
@@ -133,9 +146,10 @@ def _read_number(text: str, reading: Reading) -> float:
 
 
 def _read_date(text: str, reading: Reading) -> float:
-    days = parse_date(text)
+    days = parse_date(text, reading.latest_year)
     if days is None:
-        raise InvalidInput(f"is not a date such as 2024-01-31. {MEND_CELL}")
+        mend = "Send the date as text in that form." if parse_number(text) else MEND_CELL
+        raise InvalidInput(f"is not a date such as 2024-01-31. {mend}")
     return _choose(*days, reading.day_first, SETTLE_DAY_FIRST)
 
 
@@ -148,16 +162,6 @@ def _choose(first: float, second: float, use_second: bool | None, advice: str) -
     if math.isnan(chosen):
         raise OtherConvention(f"is not written the way the column is read. Correct it. Otherwise: {advice}")
     return chosen
-
-
-def read_levels(cells: pa.Array, reading: Reading) -> tuple[list[str | None], Ints]:
-    """Levels, None for a gap, and each row's place among them. A level may be listed twice."""
-    distinct, places = factorize(cells)
-    levels = [*map(level_of, distinct.to_pylist()), None]
-    if reading.missing_values:
-        declared = set(map(level_of, reading.missing_values))
-        levels = [None if level in declared else level for level in levels]
-    return levels, places
 
 
 def cell_fault(column: str, row: int, cell: object, fault: str) -> str:

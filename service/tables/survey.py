@@ -6,6 +6,7 @@ are then read one shape at a time.
 
 import random
 import re
+from collections import Counter
 from dataclasses import dataclass
 from itertools import chain
 
@@ -15,7 +16,7 @@ import pyarrow.compute as pc
 
 from service.schema import Flags, Floats, Ints
 from service.tables.cells import BLANKS, EXACT_INTEGERS, characters, clean, factorize, level_of, offsets, to_text
-from service.tables.dates import ShortDates, cast_iso, parse_date, parse_dates
+from service.tables.dates import ShortDates, cast_iso, has_short_year, parse_date, parse_dates
 from service.tables.distinct import DistinctCount
 from service.tables.gaps import is_declared, without_declared, without_gap_words
 from service.tables.numbers import (
@@ -31,6 +32,7 @@ from service.tables.options import CellOptions
 from service.tables.reading import ColumnType
 from service.tables.shapes import group_by_shape
 from service.tables.tally import Example, Tally, earliest
+from service.tables.years import Years
 
 _CODE = re.compile(r"0\d+")
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d")
@@ -86,9 +88,10 @@ class ColumnSurvey:
         self.booleans = 0
         self.too_large = 0
 
-        self.values, self.levels = DistinctCount(), DistinctCount()
+        self.values, self.texts = DistinctCount(), DistinctCount()
         self.boolean_words: set[str] = set()
         self.words: set[str] = set()  # Only the first ones.
+        self.spellings: Counter[str] = Counter()  # The rows of each text, likewise.
         self.not_number: Example | None = None
         self.not_date: Example | None = None
 
@@ -101,6 +104,7 @@ class ColumnSurvey:
         # How the dates are written.
         self.short_dates = ShortDates()
         self.has_dotted_dates = False
+        self.years = Years()
 
     @property
     def filled(self) -> int:
@@ -173,31 +177,35 @@ class ColumnSurvey:
         self.blanks += len(cells) - distinct.rows
         if not distinct.rows:
             return
+        self._add_spellings(distinct)
         if _is_free_text(distinct):
             self._add_free_text(distinct)
         elif self.forced != "categorical" and not self.words and (days := cast_iso(distinct.texts)) is not None:
-            self._add_dates(distinct, np.array([days, days]))
+            self._add_dates(distinct, np.array([days, days]), has_short_years=False)
         else:
             self._add_by_shape(distinct)
 
+    def _add_spellings(self, distinct: _Distinct) -> None:
+        if len(self.spellings) < _WORDS_KEPT:
+            for text, count in zip(distinct.texts[:_WORDS_KEPT].to_pylist(), distinct.counts, strict=False):
+                self.spellings[text] += int(count)
+
     def _add_free_text(self, distinct: _Distinct) -> None:
         texts = distinct.texts.to_pylist()
-        self.levels.add_texts(texts)
+        self.texts.add_texts(texts)
         self.words.update(texts[: max(_WORDS_KEPT - len(self.words), 0)])
         if not (self.not_number and self.not_date):
             place = next(place for place, text in enumerate(texts) if _is_word(text))
             self._add_word(distinct.example(place), 0)
 
     def _add_by_shape(self, distinct: _Distinct) -> None:
-        texts = distinct.texts.to_pylist()
-        # Among many levels, two spellings of one hardly change the count.
-        self.levels.add_texts(texts if len(texts) > _WORDS_KEPT else [level_of(text) or "" for text in texts])
+        self.texts.add_texts(distinct.texts.to_pylist())
         for alike in group_by_shape(distinct.texts):
             if self.forced != "date" and (numbers := parse_numbers(alike)):
                 self._add_numbers(distinct[alike.places], *numbers)
             elif (days := parse_dates(alike)) is not None:
                 dates = distinct[alike.places]
-                self._add_dates(dates, days)
+                self._add_dates(dates, days, has_short_years=has_short_year(alike.shape))
                 self.short_dates.add(alike, dates.rows)
                 self.has_dotted_dates |= bool(_DOTTED_DATE.match(alike.shape))
             else:
@@ -216,9 +224,10 @@ class ColumnSurvey:
         elif not unit and (is_not_zero := np.fmax(*np.abs(readings)) > 0).any():
             self.without_unit = earliest(self.without_unit, distinct.first_of(is_not_zero))
 
-    def _add_dates(self, distinct: _Distinct, readings: Floats) -> None:
-        distinct, _ = self._add_readings(self.dates, distinct, readings)
+    def _add_dates(self, distinct: _Distinct, readings: Floats, *, has_short_years: bool) -> None:
+        distinct, readings = self._add_readings(self.dates, distinct, readings)
         if distinct.rows:
+            self.years.add(np.fmin(*readings), are_short=has_short_years)
             self.not_number = earliest(self.not_number, distinct.example())
 
     def _add_readings(self, tally: Tally, distinct: _Distinct, readings: Floats) -> tuple[_Distinct, Floats]:
@@ -276,4 +285,5 @@ def _may_be_codes(cells: pa.Array, values: Floats) -> bool:
     first = text[starts]
     if (first == ord("+")).any() or (text[starts[first == ord("0")] + 1] - ord("0") < 10).any():
         return True
-    return bool((np.abs(values) >= EXACT_INTEGERS).any()) and b"." not in characters(cells)
+    is_long = np.abs(values) >= EXACT_INTEGERS
+    return bool(is_long.any() and pc.match_substring_regex(cells.filter(is_long), r"^-?\d+$").true_count)

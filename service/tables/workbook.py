@@ -1,126 +1,97 @@
-"""Read a sheet of an xlsx workbook."""
+"""Read a sheet of an xlsx, xls or ods workbook."""
 
-import datetime
-import re
 import zipfile
-import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime, time, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from service import limits
-from service.errors import InvalidInput, TooLarge, UnsupportedFormat, quoted
+from service.errors import TooLarge, quoted
+from service.tables.archives import opened_zip
 from service.tables.cells import level_of, to_arrow
+from service.tables.expected import Expected
 from service.tables.layout import HEAD_ROWS, find_layout
-from service.tables.names import Names
 from service.tables.options import FileOptions
 from service.tables.page import page_table
-from service.tables.table import Table, Warn, batch_rows
+from service.tables.sheet_loader import Sheet, load_sheet
+from service.tables.table import UNCALCULATED, Table, Warn, batch_rows
+from service.tables.xlsx import largest_sheet, uncalculated_formulas
 
 _PLAIN_TYPES = frozenset({int, float, bool})
-_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})([0-9]{1,9})"[^>/]*>')
+_BYTES_A_CELL = 32  # In calamine's rectangle.
+_MEMORY_FOR_EACH_BYTE = 8  # Of the unzipped file, beside that rectangle.
+_DAY = timedelta(days=1)
 
 
-def read_workbook(path: Path, options: FileOptions, expected: frozenset[str], max_bytes: int) -> Table:
-    try:
-        _check_archive(path, min(max_bytes, limits.WORKBOOK_BYTES))
-        with path.open("rb") as file:
-            workbook = CalamineWorkbook.from_filelike(file)
-        sheet, others = _choose_sheet(workbook, options.sheet)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, CalamineError) as error:
-        raise InvalidInput(f"The workbook cannot be opened ({error}). Save it again as xlsx.") from None
-    rows = islice(_rows(sheet), (options.skip_rows or 0) + HEAD_ROWS)
-    layout = find_layout([[level_of(_plain(cell)) or "" for cell in row] for row in rows], options, expected)
+def read_workbook(path: Path, options: FileOptions, expected: Expected, max_bytes: int) -> Table:
+    sheet = load_sheet(path, options.sheet, expected.options.sheet, _memory_to_open(path, max_bytes))
+    rows = islice(sheet.rows(), (options.skip_rows or 0) + HEAD_ROWS)
+    layout = find_layout([[level_of(_plain(cell)) or "" for cell in row] for row in rows], options, expected.names)
+    # A model takes times for numbers only if its training table did.
+    as_trained = bool(expected.names) and expected.options.times_as_text is not False
+    times_as_text = as_trained if options.times_as_text is None else options.times_as_text
 
     def batches(_: Warn) -> Iterator[list[pa.Array]]:
-        rows = _data_rows(sheet, layout.first_data_row)
+        rows, size = _data_rows(sheet, layout.first_data_row), 0
         while chunk := list(islice(rows, batch_rows(sheet.width))):
-            yield [_column(cells) for cells in zip(*chunk, strict=True)]
+            size += sum(len(cell) for row in chunk for cell in row if type(cell) is str) + len(chunk) * sheet.width
+            if size > max_bytes:
+                raise TooLarge(f"Unzipped, the sheet's cells are over the limit of {max_bytes:,} bytes.")
+            yield [_column(cells, times_as_text=times_as_text) for cells in zip(*chunk, strict=True)]
 
-    table = page_table(layout, len(next(_rows(sheet))), batches, {"sheet": sheet.name})
-    if others:
+    table = page_table(layout, sheet.width, batches, {"sheet": sheet.name, "times_as_text": times_as_text})
+    if sheet.others:
         table.warn(
             "other_sheets",
-            f"Sheet {quoted(sheet.name)} was read. To read {' or '.join(map(quoted, others[:10]))}, "
+            f"Sheet {quoted(sheet.name)} was read. To read {' or '.join(map(quoted, sheet.others[:10]))}, "
             "set the read option `sheet`.",
         )
+    if _is_zip(path):
+        _warn_of_formulas(table, path, sheet, layout.first_data_row)
     return table
 
 
-def _check_archive(path: Path, max_bytes: int) -> None:
-    with zipfile.ZipFile(path) as archive:
-        if not any(name.startswith("xl/") for name in archive.namelist()):
-            raise UnsupportedFormat("The file is a zip archive, not a workbook. Send the table, or gzip it.")
-        if sum(member.file_size for member in archive.infolist()) > max_bytes:
-            raise TooLarge(f"Unzipped, the workbook is over the limit of {max_bytes:,} bytes. Save it as CSV.")
-        for name in archive.namelist():
-            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                _check_extent(archive, name)
+def _is_zip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"PK" and zipfile.is_zipfile(file)
 
 
-def _check_extent(archive: zipfile.ZipFile, member: str) -> None:
-    """A sheet is loaded as a full rectangle, so one stray cell far away could take all memory."""
-    letters, rows, tail = "", 0, b""
-    with archive.open(member) as xml:
-        while block := xml.read(2**20):
-            if cells := _FILLED_CELL.findall(tail + block):
-                columns, numbers = map(set, zip(*cells, strict=True))
-                letters = max(letters, *map(bytes.decode, columns), key=_column_number)
-                rows = max(rows, *map(int, numbers))
-            tail = block[-256:]
-    if rows * _column_number(letters) > limits.SHEET_CELLS:
-        raise TooLarge(
-            f"A sheet reaches from A1 to {letters}{rows}, over the limit of {limits.SHEET_CELLS:,} cells. "
-            "Delete any stray cells, or save the table as CSV."
-        )
+def _memory_to_open(path: Path, max_bytes: int) -> int:
+    """What an honest workbook of this size could need, and `max_bytes` more for what it repeats."""
+    if not _is_zip(path):
+        return max_bytes + _BYTES_A_CELL * path.stat().st_size  # In xls, a cell can take six bytes.
+    with opened_zip(path) as archive:
+        size, limit = sum(member.file_size for member in archive.infolist()), min(max_bytes, limits.WORKBOOK_BYTES)
+        if size > limit:
+            raise TooLarge(f"Unzipped, the workbook is over the limit of {limit:,} bytes. Save it as CSV.")
+        return limit + _MEMORY_FOR_EACH_BYTE * size + _BYTES_A_CELL * largest_sheet(archive)
 
 
-def _column_number(letters: str) -> int:
-    return sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+def _warn_of_formulas(table: Table, path: Path, sheet: Sheet, first_row: int) -> None:
+    with opened_zip(path) as archive:
+        formulas = uncalculated_formulas(archive, sheet.name, first_row)
+    for place, name in enumerate(table.names, sheet.left_edge):
+        if place in formulas:
+            message = (
+                f"Column {quoted(name)} has formulas without stored values, such as cell {formulas[place]}. "
+                "Open the workbook in a spreadsheet program and save it, which calculates them."
+            )
+            table.warn(UNCALCULATED, message, name)
 
 
-def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
-    """The sheet to read, and the others that a guess passed over."""
-    if wanted is not None:
-        names = Names(workbook.sheet_names)
-        if (name := names.find(wanted)) is None:
-            raise InvalidInput(f"The workbook has no sheet {quoted(wanted)}. {names.hint(wanted)}")
-        return workbook.get_sheet_by_name(name), []
-    visible = [
-        sheet.name
-        for sheet in workbook.sheets_metadata
-        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-    ]
-    chosen = None
-    for sheet in map(workbook.get_sheet_by_name, visible):
-        if sheet.width > 1 and sheet.height > 1:
-            chosen = sheet
-            break
-        if sheet.height > (chosen.height if chosen else 0):
-            chosen = sheet
-    if chosen is None:
-        raise InvalidInput("The workbook has no visible sheet with cells. Set the read option `sheet`.")
-    return chosen, [name for name in visible if name != chosen.name]
-
-
-def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
-    return iter(sheet.iter_rows() if sheet.height else [])
-
-
-def _data_rows(sheet: CalamineSheet, first_row: int) -> Iterator[list[Any]]:
+def _data_rows(sheet: Sheet, first_row: int) -> Iterator[list[Any]]:
     """A cell merged downwards is stored only in its top row, but stands for all."""
-    left_edge = sheet.start[1] if sheet.start else 0  # Rows come without the empty columns before it.
     merges = defaultdict(list)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
-        if bottom > top and 0 <= left - left_edge < sheet.width:
-            merges[top].append((left - left_edge, bottom))
+    for (top, left), (bottom, _) in sheet.merges:
+        if bottom > top and 0 <= left - sheet.left_edge < sheet.width:
+            merges[top].append((left - sheet.left_edge, bottom))
     running: dict[int, tuple[Any, int]] = {}
-    for number, row in islice(enumerate(_rows(sheet)), first_row, None):
+    for number, row in islice(enumerate(sheet.rows()), first_row, None):
         if running or number in merges:
             running |= {place: (row[place], bottom) for place, bottom in merges.get(number, [])}
             for place, (cell, _) in running.items():
@@ -129,11 +100,30 @@ def _data_rows(sheet: CalamineSheet, first_row: int) -> Iterator[list[Any]]:
         yield row
 
 
-def _column(cells: tuple[Any, ...]) -> pa.Array:
-    return to_arrow([cell if type(cell) is float else _plain(cell) for cell in cells], "", 0)
+def _column(cells: Sequence[Any], *, times_as_text: bool) -> pa.Array:
+    kinds = set(map(type, cells))
+    if kinds == {float}:
+        return pa.array(cells, pa.float64())
+    if kinds == {str}:
+        return pa.array([cell or None for cell in cells], pa.string())
+    # Under a format such as h:mm, a day or more comes as a date in 1900.
+    if not times_as_text and not any(isinstance(cell, date) and cell.year != 1900 for cell in cells):
+        cells = list(map(_as_days, cells))
+    return to_arrow(list(map(_plain, cells)), "", 0)
+
+
+def _as_days(cell: object) -> object:
+    """A time or a duration as the number that a workbook stores."""
+    if isinstance(cell, time):
+        return (datetime.combine(date.min, cell) - datetime.min) / _DAY
+    if isinstance(cell, date):
+        moment = cell if isinstance(cell, datetime) else datetime.combine(cell, time.min)
+        # Excel counts a 29 February 1900.
+        return (moment - datetime(1899, 12, 31)) / _DAY + (moment.month > 2)
+    return cell / _DAY if isinstance(cell, timedelta) else cell
 
 
 def _plain(cell: object) -> Any:
     if type(cell) in _PLAIN_TYPES:
         return cell
-    return cell.isoformat() if isinstance(cell, datetime.date | datetime.time) else str(cell) or None
+    return cell.isoformat() if isinstance(cell, date | time) else str(cell) or None

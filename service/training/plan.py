@@ -7,12 +7,13 @@ from service import limits
 from service.errors import InvalidInput, quoted
 from service.model.model import Encoder
 from service.schema import Notice
-from service.tables.cells import level_of
 from service.tables.dataset import Dataset
+from service.tables.levels import level_key, spelling_of
 from service.tables.names import Names
 from service.tables.options import FileOptions
-from service.tables.profile import Column
+from service.tables.profile import Column, Profile
 from service.tables.reading import ColumnType
+from service.tables.table import refuse_uncalculated
 from service.training.config import Ordinal, TrainingConfig
 from service.training.identifiers import reason_to_drop
 
@@ -34,8 +35,11 @@ class Plan:
         return "ordinal" if isinstance(chosen, Ordinal) else chosen
 
     def ordered_levels(self, column: Column) -> list[str | None]:
+        """Two spellings of one level are listed alike."""
         chosen = self.config.encoders[column.name]
-        return list(map(level_of, chosen.ordinal)) if isinstance(chosen, Ordinal) else []
+        listed = chosen.ordinal if isinstance(chosen, Ordinal) else []
+        spellings = {level_key(level, column): spelling_of(level, column) for level in listed}
+        return [spellings[level_key(level, column)] for level in listed]
 
     @property
     def needs_classes(self) -> bool:
@@ -59,25 +63,54 @@ def make_plan(dataset: Dataset, config: TrainingConfig) -> Plan:
             role = next(role for role, column in roles.items() if column == name)
             raise InvalidInput(f"{quoted(name)} is the `{role}`, so it cannot be in `features` too.")
     candidates = [name for name in dict.fromkeys(config.features or columns) if name not in left_out]
-    columns |= _reread(dataset, config, columns, {*candidates, *roles.values()})
+    refuse_uncalculated(dataset.profile.warnings, [*roles.values(), *candidates])
+    profile = _reread(dataset, config, columns, {*candidates, *roles.values()})
+    columns = {column.name: column for column in profile.columns}
 
     splitter = next((columns[name] for role, name in roles.items() if role.startswith("cv.")), None)
     plan = Plan(config, columns[config.target], [], columns.get(roles.get("weight_column", "")), splitter)
+    plan.file_options = _file_options(profile)
     asked_for = {*(config.features or []), *config.types, *config.encoders}
-    asked_for |= {*config.penalty.factors, *config.penalty.bounds}
+    asked_for |= {
+        *config.penalty.factors,
+        *config.penalty.bounds,
+        *(config.fill if isinstance(config.fill, dict) else []),
+    }
     for name in candidates:
-        if name not in asked_for and (reason := reason_to_drop(columns[name], dataset.profile)):
+        if name not in asked_for and (reason := reason_to_drop(columns[name], profile)):
             message = f"Column {quoted(name)} was left out: {reason}. To keep it, name it in `features`."
             plan.notices.append(Notice(code="column_dropped", message=message, column=name))
         else:
             plan.features.append(columns[name])
+    plan.features = _filled(plan.features, config.fill)
     used = {column.name for column in plan.features} | set(roles.values())
     plan.notices += [
         notice
-        for notice in dataset.profile.warnings
+        for notice in profile.warnings
         if notice.column is None or (notice.column in used - set(config.types) and notice.code != "unreadable_column")
     ]
     return plan
+
+
+def _file_options(profile: Profile) -> FileOptions:
+    """What was given, and the guesses that a file of a few rows might not lead to again."""
+    guesses = profile.read.model_dump(include={"charset", "delimiter", "header", "times_as_text"})
+    return profile.given.model_copy(update=guesses)
+
+
+def _filled(features: list[Column], fill: float | dict[str, float] | None) -> list[Column]:
+    if fill is None:
+        return features
+    numeric = [column.name for column in features if column.type == "numeric"]
+    fills = fill if isinstance(fill, dict) else dict.fromkeys(numeric, fill)
+    if others := sorted(fills.keys() - set(numeric)):
+        raise InvalidInput(f"`fill` names {quoted(others[0])}, which is not a numeric feature. Take it out of `fill`.")
+
+    def with_fill(column: Column, value: float) -> Column:
+        held = [bound for bound in (column.min, column.max) if bound is not None] + [value] * bool(column.missing)
+        return column.model_copy(update={"fill": value, "missing": 0, "min": min(held), "max": max(held)})
+
+    return [with_fill(column, fills[column.name]) if column.name in fills else column for column in features]
 
 
 def _with_exact_names(config: TrainingConfig, names: Names) -> TrainingConfig:
@@ -89,6 +122,7 @@ def _with_exact_names(config: TrainingConfig, names: Names) -> TrainingConfig:
     exact.features = config.features and [names.require(name, "features") for name in config.features]
     exact.exclude = [names.require(name, "exclude") for name in config.exclude]
     exact.types, exact.encoders = keyed(config.types, "types"), keyed(config.encoders, "encoders")
+    exact.fill = keyed(config.fill, "fill") if isinstance(config.fill, dict) else config.fill
     exact.penalty.factors = keyed(config.penalty.factors, "penalty.factors")
     exact.penalty.bounds = keyed(config.penalty.bounds, "penalty.bounds")
     for role, name in _roles(config).items():
@@ -105,7 +139,7 @@ def _roles(config: TrainingConfig) -> dict[str, str]:
     return {role: name for role, name in roles.items() if name is not None}
 
 
-def _reread(dataset: Dataset, config: TrainingConfig, columns: dict[str, Column], used: set[str]) -> dict[str, Column]:
+def _reread(dataset: Dataset, config: TrainingConfig, columns: dict[str, Column], used: set[str]) -> Profile:
     """Survey again the columns that this job reads differently from the dataset."""
     wanted: dict[str, ColumnType] = dict.fromkeys(config.encoders, "categorical")
     for name in (config.target, config.weight_column):
@@ -113,7 +147,7 @@ def _reread(dataset: Dataset, config: TrainingConfig, columns: dict[str, Column]
             wanted[name] = "numeric"
     if config.cv:
         labels = config.cv.group_column or config.cv.fold_column
-        if labels and columns[labels].problem:
+        if labels and (columns[labels].problem or columns[labels].has_long_integers):
             wanted[labels] = "categorical"
     wanted |= config.types
     options, stored = config.read, dataset.profile.read
@@ -123,8 +157,11 @@ def _reread(dataset: Dataset, config: TrainingConfig, columns: dict[str, Column]
         if new_gaps or wanted.get(column.name, column.type) != column.type:
             return True
         if column.type == "date":
-            return options.day_first not in (None, column.day_first)
-        return column.type == "numeric" and options.decimal not in (None, column.decimal)
+            other_century = options.latest_year not in (None, stored.latest_year)
+            return other_century or options.day_first not in (None, column.day_first)
+        if column.type == "categorical":
+            return options.exact_levels == column.fold_levels
+        return options.decimal not in (None, column.decimal)
 
     forced = {name: wanted.get(name) for name in used if differs(columns[name])}
-    return dataset.reread(forced, options) if forced else {}
+    return dataset.reread(forced, options) if forced else dataset.profile

@@ -12,8 +12,9 @@ import pyarrow as pa
 from service.errors import InvalidInput, quoted
 from service.schema import Flags, Floats, Ints
 from service.tables.dataset import Dataset
+from service.tables.levels import LevelIndex, Vocabulary, spelling_of
 from service.tables.profile import Column
-from service.tables.reading import cell_fault, read_levels, read_numbers
+from service.tables.reading import cell_fault, read_numbers
 from service.training.plan import Plan
 
 IN_MEMORY_BYTES = 450 * 2**20
@@ -32,23 +33,6 @@ class Block:
         return slice(self.start, self.start + self.numbers.shape[1])
 
 
-class Vocabulary:
-    """Numbers a column's levels in the order they appear."""
-
-    def __init__(self) -> None:
-        self.codes: dict[str | None, int] = {}
-
-    def encode(self, levels: list[str | None], places: Ints) -> Ints:
-        codes = self.codes
-        return np.array([codes.setdefault(level, len(codes)) for level in levels], np.int32)[places]
-
-    def ranks(self) -> Ints:
-        """Each code's place when levels are sorted, with the gap last."""
-        levels = list(self.codes)
-        order = sorted(range(len(levels)), key=lambda code: (levels[code] is None, levels[code] or ""))
-        return np.argsort(order)
-
-
 class LoadedRows:
     """The rows that have a target and a weight. Blocks go to an unnamed file when memory would not do."""
 
@@ -56,7 +40,8 @@ class LoadedRows:
         self._plan = plan
         self.numeric = [column for column in plan.features if plan.encoder(column) in (None, "ordinal")]
         self.categorical = [column for column in plan.features if plan.encoder(column) not in (None, "ordinal")]
-        self.vocabularies = [Vocabulary() for _ in range(len(self.categorical) + plan.needs_classes)]
+        self._coded = [*self.categorical, *[plan.target] * plan.needs_classes]
+        self.vocabularies = list(map(Vocabulary, self._coded))
         self.count = 0
         self._blocks: list[Block] = []
         self._spill: IO[bytes] | None = None
@@ -86,7 +71,7 @@ class LoadedRows:
         plan = self._plan
         roles = [column for column in (plan.target, plan.weight, plan.splitter) if column]
         columns = [*roles, *self.numeric, *self.categorical]
-        labels, label_vocabulary, first_row = [], Vocabulary(), 0
+        labels, label_vocabulary, first_row = [], Vocabulary(plan.splitter or plan.target), 0
         for batch in dataset.batches(columns):
             cells = {column.name: cells for column, cells in zip(columns, batch, strict=True)}
             block, kept = self._read_block(cells, first_row)
@@ -122,26 +107,26 @@ class LoadedRows:
             targets = [np.log(np.where(kept, target, 1)), target]
         features = [self._read_numeric(cells[column.name], column, kept, first_row) for column in self.numeric]
         numbers = np.array([*features, *targets])
-        coded = [*self.categorical, *[plan.target] * plan.needs_classes]
-        codes = np.empty((len(coded), len(target)), np.int32)
-        for out, column, vocabulary in zip(codes, coded, self.vocabularies, strict=True):
+        codes = np.empty((len(self._coded), len(target)), np.int32)
+        for out, column, vocabulary in zip(codes, self._coded, self.vocabularies, strict=True):
             source = pa.array(target) if column is plan.target else cells[column.name]
-            out[:] = vocabulary.encode(*read_levels(source, column))
+            out[:] = vocabulary.encode(source)
         if not kept.all():
             numbers, codes = numbers.compress(kept, axis=1), codes.compress(kept, axis=1)
         return Block(self.count, numbers, codes, None if weights is None else weights[kept]), kept
 
     def _read_numeric(self, cells: pa.Array, column: Column, kept: Flags, first_row: int) -> Floats:
-        if column.type == "numeric" and not column.missing_values and cells.type == _FLOAT:
+        if column.type == "numeric" and not column.missing_values and column.fill is None and cells.type == _FLOAT:
             return cells.to_numpy()  # Checked when they were stored.
         if column.type != "categorical":
             return read_numbers(cells, column, first_row)
-        ranks = {level: rank for rank, level in enumerate(self._plan.ordered_levels(column), 1)} | {None: np.nan}
-        levels, places = read_levels(cells, column)
-        values = np.array([ranks.get(level, 0) for level in levels], float)[places]
-        fault = "is not among its ordinal levels. Add it to the column's entry in `encoders`."
-        _refuse(kept & (values == 0), column, np.array(levels, object)[places], first_row, fault)
-        return values
+        index = LevelIndex(self._plan.ordered_levels(column), column)
+        codes = index.codes(cells)
+        if (is_unlisted := kept & (codes == index.unknown)).any():
+            row = int(is_unlisted.argmax())
+            fault = "is not among its ordinal levels. Add it to the column's entry in `encoders`."
+            raise InvalidInput(cell_fault(column.name, first_row + row, spelling_of(cells[row].as_py(), column), fault))
+        return np.where(codes < index.unknown, codes + 1.0, np.nan)
 
 
 def _read_labels(
@@ -149,7 +134,7 @@ def _read_labels(
 ) -> np.ndarray:
     labels: np.ndarray
     if column.type == "categorical":
-        labels = vocabulary.encode(*read_levels(cells[column.name], column))
+        labels = vocabulary.encode(cells[column.name])
         absent = labels == vocabulary.codes[None]
     else:
         labels = read_numbers(cells[column.name], column, first_row)

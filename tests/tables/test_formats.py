@@ -1,9 +1,7 @@
 """Files become the right rows of cells, however they were saved."""
 
 import gzip
-import io
 import json
-import zipfile
 from datetime import date, datetime, timedelta
 
 import pyarrow as pa
@@ -192,13 +190,6 @@ def test_a_sheet_is_chosen_or_named(api):
 def test_a_table_may_start_anywhere_on_its_sheet(api):
     cells = {"C4": "x", "E4": "when", "C5": 1.234, "E5": datetime(2024, 1, 2, 12), "C7": "2.5", "E7": date(2024, 3, 4)}
     assert as_read(api, workbook(data=cells))[1] == {"x": [1.234, 2.5], "when": ["2024-01-02T12:00:00", "2024-03-04"]}
-
-
-def test_a_zip_archive_is_not_taken_for_a_workbook(api):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr("a.csv", "x\n1\n")
-    assert "zip archive" in refusal(api.send_table("/datasets", file.getvalue()), 415)
 
 
 def test_parquet_types(api):

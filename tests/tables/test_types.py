@@ -147,7 +147,7 @@ def test_distinct_values_are_counted_exactly_or_closely(api):
 
 
 def test_levels_that_look_alike_are_pointed_out(api):
-    assert codes(api.upload({"x": ["Oslo", "oslo"] * 3})) == ["similar_levels"]
+    assert codes(api.upload({"x": ["St Paul", "StPaul"] * 3})) == ["similar_levels"]
 
 
 def test_names_resolve_by_case_and_spacing_when_only_one_fits(api):
