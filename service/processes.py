@@ -9,7 +9,6 @@ import multiprocessing
 import multiprocessing.forkserver
 import os
 import pickle
-import pkgutil
 import signal
 import tempfile
 import threading
@@ -71,7 +70,7 @@ def _serve(connection: Connection, scratch: str) -> None:
 def _answer(call: bytes) -> tuple[str, Any]:
     try:
         function, arguments = pickle.loads(call)  # Loading an argument may itself fail.
-        return "result", (pkgutil.resolve_name(function) if isinstance(function, str) else function)(*arguments)
+        return "result", function(*arguments)
     except Exception as error:
         return "problem", (as_problem(error), None if isinstance(error, Problem) else describe_failure(error))
 

@@ -4,9 +4,6 @@ import http.client
 import re
 import socket
 import time
-from contextlib import contextmanager, suppress
-
-import psutil
 
 ROW = {"area": 90, "age": 20}
 TABLE = {"area": [52, 61, 75, 80, 88, 95, 104, 110], "age": [40, 12, 55, 8, 9, 30, 21, 62], "y": list(range(8))}
@@ -39,22 +36,6 @@ def reply_on(connection):
 def in_lane(service, lane):
     pattern = rf'shrinkage_lane_requests{{lane="{lane}"}} (\S+)'
     return float(re.search(pattern, service.api.get("/metrics").text)[1])
-
-
-@contextmanager
-def frozen(processes):
-    """SIGSTOP: they hold their sockets open, and answer nothing."""
-    stopped = []
-    try:
-        for process in processes:
-            with suppress(psutil.NoSuchProcess):
-                process.suspend()
-                stopped.append(process)
-        yield
-    finally:
-        for process in stopped:
-            with suppress(psutil.NoSuchProcess):
-                process.resume()
 
 
 def timed(request):

@@ -19,12 +19,12 @@ from tests.operations.clients import (
     SMALL_CSV,
     TABLE,
     connect,
-    frozen,
     head,
     in_lane,
     reply_on,
     train,
 )
+from tests.operations.jobs import suspended
 
 WAITING, TIMEOUT = 48, 2
 
@@ -52,7 +52,7 @@ def heavy_lane_stuck(server, requests=1):
     known = {process.pid: process.cpu_times().user for process in server.descendants()}
     assert server.api.get("/models/small/plots/path.svg").status_code == 200
     helper = max(server.descendants(), key=lambda process: process.cpu_times().user - known.get(process.pid, 0))
-    with frozen([helper]), ExitStack() as stack:
+    with suspended([helper]), ExitStack() as stack:
         report = head("GET", "/models/small/report")
         connections = [stack.enter_context(connect(server, report)) for _ in range(requests)]
         wait_until(lambda: in_lane(server, "heavy") == requests)

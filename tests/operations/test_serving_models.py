@@ -10,7 +10,8 @@ from service.store.cache import ModelCache
 from service.store.store import Store
 from tests.harness import ok, refusal, wait_until
 from tests.operations.backends import Deployment, start_together
-from tests.operations.clients import LARGE_CSV, ROW, SMALL_CSV, TABLE, connect, frozen, head, timed, train
+from tests.operations.clients import LARGE_CSV, ROW, SMALL_CSV, TABLE, connect, head, timed, train
+from tests.operations.jobs import suspended
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +43,7 @@ def test_a_frozen_storage_delays_only_what_needs_it(replicas, s3):
         lambda: api.get(f"/datasets/{cold['dataset_id']}/rows"),
         lambda: api.submit(dataset_id=cold["dataset_id"], target="y"),
     ]
-    with ThreadPoolExecutor(60) as pool, frozen([psutil.Process(s3._process.pid)]):
+    with ThreadPoolExecutor(60) as pool, suspended(s3.processes()):
         waiting = [pool.submit(timed, request) for request in needy * 15]
         ok(api.get("/jobs"))
         api.predict(cached, SMALL_CSV)
@@ -56,8 +57,7 @@ def test_a_frozen_database_delays_only_what_needs_it(replicas, postgres):
     api = replicas[1].api
     model = train(replicas[0].api, name="cached") | {"id": "cached"}
     api.predict(model, [ROW])
-    postmaster = psutil.Process(int((postgres.folder / "data" / "postmaster.pid").read_text().split()[0]))
-    with ThreadPoolExecutor(60) as pool, frozen([postmaster, *postmaster.children()]):
+    with ThreadPoolExecutor(60) as pool, suspended(postgres.processes()):
         waiting = [pool.submit(timed, lambda: api.get("/jobs")) for _ in range(60)]
         ok(api.get("/health/live"))
         assert_predicts_at_any_size(api, model)
@@ -114,7 +114,7 @@ def test_requests_for_a_cold_model_of_many_levels_share_one_load(service):
 
 def test_a_client_that_waits_for_a_job_is_not_cut_off_until_it_leaves(replicas):
     trainer, server = replicas
-    with frozen([psutil.Process(trainer.process.pid)]):
+    with suspended([psutil.Process(trainer.process.pid)]):
         job = ok(server.api.submit(TABLE, wait=2.5, target="y", cv={"folds": 2}), 202)
         connect(server, head("GET", f"/jobs/{job['id']}?wait=3600")).close()
         wait_until(lambda: 'route="/jobs/{job_id}",status="422"' in server.api.get("/metrics").text)
