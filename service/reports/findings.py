@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from service.model.summary import Metrics
 from service.reports.subject import Subject
 from service.reports.wording import counted, number, score, shortened
+from service.schema import Notice
 
 _ROWS = {"test": "Test rows", "cv": "Cross-validation", "train": "Training rows"}
 _DOUBTS = {
@@ -58,8 +59,10 @@ def verdict(subject: Subject) -> Verdict:
 def _explained(subject: Subject, r2: float | None) -> str:
     is_by_fold = subject.has_r2_by_fold and not subject.summary.metrics.test
     where = "within a validation fold, on average" if is_by_fold else "in held-out rows"
-    if r2 is None or r2 < 0.005:
-        return f"R² is {'undefined' if r2 is None else score(r2)} {where}."
+    if r2 is None:
+        return "R² is undefined on these held-out rows, so judge the model by its error."
+    if r2 < 0.005:
+        return f"R² is {score(r2)} {where}."
     share = "over 99%" if r2 > 0.99 else f"{r2:.0%}"
     return f"The model explains {share} of the variance of {shortened(subject.summary.target, 60)} {where}."
 
@@ -72,13 +75,20 @@ def _explanation(subject: Subject, best: Comparison) -> str:
         where = f"On the {counted(summary.rows.test, 'test row')}"
     else:
         where = "In cross-validation" if summary.metrics.cv else "On the rows it was fitted to"
+    is_restricted = summary.k or summary.config["penalty"]["bounds"]
+    least_squares = "unrestricted least squares" if is_restricted else "least squares"
     against = [
         f"{_relative(best.model.rmse, other.rmse)} {name}"
-        for name, other in (("predicting the mean", best.mean), ("least squares", best.least_squares))
+        for name, other in (("predicting the mean", best.mean), (least_squares, best.least_squares))
         if other and other.rmse and other.rmse > best.round_off and best.model.rmse is not None
     ]
     error = f"{where}, its typical error (RMSE) is {number(best.model.rmse)}"
     return f"{error}: {', and '.join(against)}." if against else f"{error}."
+
+
+def ordered_warnings(subject: Subject) -> list[Notice]:
+    """Those behind the verdict first. A wide table can drop hundreds of columns, which must not bury the others."""
+    return sorted(subject.summary.warnings, key=lambda one: (one.code not in _DOUBTS, one.code == "column_dropped"))
 
 
 def usage(subject: Subject) -> str:
@@ -86,8 +96,9 @@ def usage(subject: Subject) -> str:
     summary, used = subject.summary, sum(len(effect.terms) for effect in subject.effects)
     if not used:
         return "Every coefficient is 0: the model predicts the same value for every row."
-    columns = f"It uses {len(subject.effects):,} of {counted(len(summary.features), 'column')}"
-    if summary.terms == len(summary.features):
+    offered = len(summary.features)
+    columns = f"It uses {len(subject.effects):,} of {offered:,} columns" if offered > 1 else "It uses its only column"
+    if summary.terms == offered:
         return f"{columns}."
     return f"{columns}, as {used:,} of {counted(summary.terms, 'term')}."
 

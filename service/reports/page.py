@@ -11,7 +11,7 @@ from service.model.points import Point
 from service.model.summary import Summary
 from service.reports import PLOT_NAMES
 from service.reports.drawing.sheet import Sheet, house_style
-from service.reports.findings import comparisons, usage, verdict
+from service.reports.findings import comparisons, ordered_warnings, usage, verdict
 from service.reports.plots import Plot, draw_plot
 from service.reports.subject import ColumnEffect, Subject
 from service.reports.templating import templates
@@ -35,8 +35,7 @@ def report_page(model_id: str, model: Model, details: Details, summary: Summary,
         usage=usage(subject),
         comparisons=comparisons(subject),
         listed=_listed(subject.effects),
-        # A wide table can drop hundreds of columns, which must not bury what was found about the fit.
-        warnings=sorted(summary.warnings, key=lambda warning: warning.code == "column_dropped"),
+        warnings=ordered_warnings(subject),
         plots=plots,
         query="" if subject.is_chosen else "?" + urlencode({"lambda": subject.point_name or point.lambda_}),
         data_uri=_data_uri,

@@ -3,12 +3,13 @@
 import numpy as np
 
 from service.errors import NotFound
+from service.model.model import Model
 from service.reports.drawing.callouts import call_out
 from service.reports.drawing.sheet import BLUE, FAINT, MUTED, ORANGE, PALETTE, Sheet
 from service.reports.drawing.strength import StrengthAxis, mark_choices, point_marker, require_path
 from service.reports.subject import Subject
-from service.reports.wording import compact, counted, distinct_labels, number, shortened
-from service.schema import Floats
+from service.reports.wording import compact, counted, distinct_labels, number, shortened, text_width
+from service.schema import Floats, Ints
 
 _GREY_PATHS = 40
 _NAME_WIDTH = 24
@@ -64,10 +65,19 @@ def _draw_paths(sheet: Sheet, subject: Subject, places: Floats) -> str:
     axes.axhline(0, color=MUTED, linewidth=0.6)
     for term, colour in zip(named, PALETTE, strict=False):
         axes.plot(places, coefs[:, term], color=colour, marker=point_marker(len(places)), markersize=3)
-    names = [model.term_names[term] for term in model.path.terms[named]]
     ends = np.column_stack([np.full(len(named), places[-1]), coefs[-1, named]])
-    call_out(sheet, distinct_labels(names, model.term_names, _NAME_WIDTH), ends, PALETTE)
+    call_out(sheet, _term_labels(model, model.path.terms[named]), ends, PALETTE)
     return which
+
+
+def _term_labels(model: Model, terms: Ints) -> list[str]:
+    """Where a term's name does not fit, a long level that no other column has says more than scraps of both parts."""
+    names, levels = [], model.terms.level
+    for term in terms:
+        name, level = model.term_names[term], levels[term] or ""
+        stands_alone = text_width(name) > _NAME_WIDTH and text_width(level) > _NAME_WIDTH / 2
+        names.append(level if stands_alone and levels.count(level) == 1 else name)
+    return distinct_labels(names, [*model.term_names, *filter(None, levels)], _NAME_WIDTH)
 
 
 def draw_columns(sheet: Sheet, subject: Subject) -> str:

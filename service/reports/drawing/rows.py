@@ -30,9 +30,9 @@ _APART = 0.1  # Of the range of slopes. Nearer lines are hard to tell apart.
 
 def draw_predicted(sheet: Sheet, subject: Subject) -> str:
     target = shortened(subject.summary.target, 28)
-    actual, _, rows = _draw_rows(sheet, subject, lambda actual, predicted: (actual, predicted))
-    ends = [actual.min(), actual.max()]
-    sheet.axes.plot(ends, ends, color=INK, linewidth=0.9)
+    *_, rows = _draw_rows(sheet, subject, lambda actual, predicted: (actual, predicted))
+    ends = sheet.axes.get_xlim()
+    sheet.axes.plot(ends, ends, color=INK, linewidth=0.9, scalex=False)
     sheet.label(f"Actual {target}", f"Predicted {target}")
     return f"{rows} A perfect model would put every dot on the line."
 
@@ -73,7 +73,6 @@ def _draw_rows(
     if not dominant and not far.any():
         return x, y, caption
 
-    axes.update_datalim(dots[~far])
     low, high = np.transpose([axes.get_xlim(), axes.get_ylim()])
     axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     for points, colour in ((dots[far], BLUE), (named[named_far], _RED)):
@@ -81,7 +80,7 @@ def _draw_rows(
     if dominant:
         call_out(sheet, [f"row {row}" for row in dominant.rows], np.clip(named, low, high), [_RED] * len(named))
     if off_scale := np.count_nonzero(far) + np.count_nonzero(named_far):
-        caption += f" Diamonds at the edge stand for {counted(int(off_scale), 'row')} off the scale."
+        caption += f" Off the scale, and drawn as diamonds at its edge: {counted(int(off_scale), 'row')}."
     return x, y, caption
 
 
