@@ -63,7 +63,7 @@ def _draw_rows(
     if dominant:
         named = np.column_stack(place(dominant.actual, dominant.predicted))
         same_actual = np.isclose(actual[:, None], dominant.actual, rtol=1e-12, atol=0)
-        is_named = (same_actual & np.isclose(predicted[:, None], dominant.predicted, rtol=1e-12, atol=0)).any(axis=1)
+        is_named |= (same_actual & np.isclose(predicted[:, None], dominant.predicted, rtol=1e-12, atol=0)).any(axis=1)
         caption += f" {_describe_dominant(dominant)}"
     dots = np.column_stack(place(actual[~is_named], predicted[~is_named]))
     far, named_far = _are_far(dots, dots), _are_far(named, dots)
