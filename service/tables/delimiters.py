@@ -52,7 +52,7 @@ def _longest_run(lines: list[str], delimiter: str) -> int:
 
 def _leaves_numbers_joined(lines: list[str], mark: str, run: int) -> bool:
     """Whether the mark only seems to split the rows, as the tab does in `18.0   4<tab>ford`."""
-    rows = split_lines(lines[-_TYPICAL_LINES:], mark)
+    rows = split_lines(_typical(lines), mark)
     if not all(any(_is_several_numbers(cell) for cell in row if " " in cell) for row in rows):
         return False
     # A tab is whitespace too, so it loses a tie.
@@ -61,13 +61,17 @@ def _leaves_numbers_joined(lines: list[str], mark: str, run: int) -> bool:
 
 def _has_spaced_columns(lines: list[str]) -> bool:
     """Whether spaces separate cells, rather than the words of a single column such as `12 Main St` or `1 234,5`."""
-    typical = lines[-_TYPICAL_LINES:]
-    if all(map(_is_several_numbers, typical)):
+    if all(map(_is_several_numbers, _typical(lines))):
         return True
     rows = list(split_lines([line.strip() for line in lines], WHITESPACE))
     has_numbers = all(any(map(parse_number, row)) for row in rows[1:][-_TYPICAL_LINES:])
     is_regular = _longest_run([line.strip() for line in lines], WHITESPACE) >= len(rows) - (len(rows[0]) > 1)
     return len(rows) > 1 and has_numbers and is_regular and not parse_date(clean(lines[-1]))
+
+
+def _typical(lines: list[str]) -> list[str]:
+    """Some lines far from the header and any notes."""
+    return lines[len(lines) // 2 :][-_TYPICAL_LINES:]
 
 
 def _is_several_numbers(text: str) -> bool:

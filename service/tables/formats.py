@@ -39,7 +39,8 @@ _OTHER_FILES = {
 _OTHER_TEXT = {
     r"(?i)\s*<(\?xml|!doctype|html|table)": "XML or HTML",
     r"(?i)(%.*\n\s*)*@relation\s": "ARFF",
-    r"(#.*\n\s*)*[-+.,\de]+[ \t]+(qid:\d+[ \t]+)?(\d+:[-+.\de]+[ \t]*)+(#.*)?(\n|$)": "svmlight (LIBSVM)",
+    # A label, then index:value pairs, unless the only pair could be a time of day.
+    r"((#.*|[-+.\d]+ *)\n)*[-+.,\de]+(?![ \t]+\d\d?:[0-5]\d\n)([ \t]+(qid|\d+):[-+.\deE]+)+ *(#.*)?(\n|$)": "svmlight",
     r"%%MatrixMarket": "Matrix Market",
 }
 _JSON_START = re.compile(r'\s*(//.*\s*|```.*\s*)?(\{\s*["}]|\[\s*[\[{\]])')

@@ -49,11 +49,12 @@ def find_charset(content: Iterable[bytes], declared: str | None, expected: Expec
     if not words:
         trained = expected.options.charset or ""
         return trained if trained.startswith("iso2022") else "utf-8", None  # Those use only ASCII bytes.
-    sample = b" ".join(words)
+    has_mark = block.startswith(_BYTE_ORDER_MARKS)
+    sample = block[:1024] if has_mark else b" ".join(words)
     guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_RECOGNISED, compat_names=False)
     best = max(guesses, key=lambda guess: guess["confidence"] + _WESTERN_HEAD_START * (guess["encoding"] == "cp1252"))
     guessed = codecs.lookup(best["encoding"] or "utf-8").name
-    if not block.startswith(_BYTE_ORDER_MARKS) and (known := _charset_of_model(words, guessed, expected)):
+    if not has_mark and (known := _charset_of_model(words, guessed, expected)):
         return known, None
     return guessed, None if guessed.startswith("utf") else quoted(sample.decode(guessed, "replace"))
 

@@ -1,5 +1,6 @@
 """Read a sheet of an xlsx, xls or ods workbook."""
 
+import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -26,6 +27,7 @@ _PLAIN_TYPES = frozenset({int, float, bool})
 _BYTES_A_CELL = 32  # In calamine's rectangle.
 _MEMORY_FOR_EACH_BYTE = 8  # Of the unzipped file, beside that rectangle.
 _DAY = timedelta(days=1)
+_ODS_DURATION = re.compile(r"(-?)PT(\d{1,9})H(\d\d)M(\d\d(?:\.\d+)?)S")  # calamine leaves a day or more as this text.
 
 
 def read_workbook(path: Path, options: FileOptions, expected: Expected, max_bytes: int) -> Table:
@@ -104,7 +106,7 @@ def _column(cells: Sequence[Any], *, times_as_text: bool) -> pa.Array:
     kinds = set(map(type, cells))
     if kinds == {float}:
         return pa.array(cells, pa.float64())
-    if kinds == {str}:
+    if kinds == {str} and not any(map(_ODS_DURATION.fullmatch, set(cells))):
         return pa.array([cell or None for cell in cells], pa.string())
     # Under a format such as h:mm, a day or more comes as a date in 1900.
     if not times_as_text and not any(isinstance(cell, date) and cell.year != 1900 for cell in cells):
@@ -120,6 +122,8 @@ def _as_days(cell: object) -> object:
         moment = cell if isinstance(cell, datetime) else datetime.combine(cell, time.min)
         # Excel counts a 29 February 1900.
         return (moment - datetime(1899, 12, 31)) / _DAY + (moment.month > 2)
+    if isinstance(cell, str) and (parts := _ODS_DURATION.fullmatch(cell)):
+        cell = timedelta(hours=int(parts[2]), minutes=int(parts[3]), seconds=float(parts[4])) * (-1 if parts[1] else 1)
     return cell / _DAY if isinstance(cell, timedelta) else cell
 
 

@@ -9,7 +9,8 @@ import pytest
 
 from service import limits
 from tests.harness import ROOT, Service, ok, refusal, wait_until
-from tests.tables.files import ONE_FIT, parquet, workbook
+from tests.tables.files import ONE_FIT, parquet, workbook, zipped
+from tests.tables.test_expansion import BY_PREFIX, repeated_in_parquet, repeated_in_xlsx
 
 UPLOAD_BYTES = 2**20
 TOO_LONG = b"x,y\n" + b"1,2\n" * (UPLOAD_BYTES // 4)
@@ -88,6 +89,10 @@ PAST_A_LIMIT = {
     "unzipped gzip": (lambda: gzip.compress(TOO_LONG), 413, "Unzipped"),
     "unzipped Parquet": (lambda: parquet({"x": [0] * UPLOAD_BYTES}), 413, "Unzipped"),
     "unzipped workbook": (lambda: workbook(data=[[f"{row}" + "a" * 30_000] for row in range(40)]), 413, "Unzipped"),
+    "unzipped zip": (lambda: zipped({"a.csv": TOO_LONG}), 413, "Unzipped"),
+    "Parquet's dictionary": (lambda: repeated_in_parquet(500), 413, "text is over"),
+    "Parquet's prefixes": (lambda: repeated_in_parquet(500, 10_000, **BY_PREFIX), 413, "text is over"),
+    "shared text": (lambda: repeated_in_xlsx(100), 413, "cells are over"),
     "sparse sheet": (lambda: workbook(data={"A1": "x", "A2": 1, "XFD1048576": 1}), 413, "XFD1048576"),
     "nesting": (lambda: b'{"data": ' + b"[" * 5_000, 422, "nests deeper"),
     "columns": (lambda: b"x," * limits.COLUMNS + b"y\n", 422, "100,001 columns"),

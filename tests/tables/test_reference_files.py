@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.harness import REFERENCE_DATA, needs_reference_data
-from tests.tables.files import as_read, columns_of
+from tests.tables.files import as_read, codes, columns_of
 
 pytestmark = needs_reference_data
 
@@ -30,6 +30,10 @@ FILES = {
         {"Stage": ("categorical", "Adult, 1 Egg Stage"), "Delta 15 N (o/oo)": ("numeric", None)},
     ),
     "wild/auto-mpg.csv": (("mpg", 398, 9, 0), {"horsepower": ("numeric", 130)}),
+    "melbourne.csv.gz": (
+        ("Price", 63023, 13, 14590),
+        {"Suburb": ("categorical", "Abbotsford"), "Rooms": ("numeric", 2)},
+    ),
     "ames.csv": (
         ("SalePrice", 2930, 82, 0),
         {"Alley": ("categorical", "NA"), "MS SubClass": ("categorical", "020"), "Sale Type": ("categorical", "WD")},
@@ -56,6 +60,13 @@ def test_it_trains_and_predicts_as_it_is(api, file):
     assert IDENTIFIERS.get(file, set()).isdisjoint(feature["name"] for feature in model["features"])
     scored = api.send_table(f"/models/{model['id']}/evaluate", REFERENCE_DATA / file).json()
     assert scored["mse"] == pytest.approx(model["metrics"]["train"]["mse"], rel=1e-6, abs=1e-6)
+    reply = api.predict(model, REFERENCE_DATA / file)
+    assert len(reply["predictions"]) == rows
+    assert unlabelled or "unseen_level" not in codes(reply)  # Rows without a target may bring new levels.
+
+
+def test_every_wild_table_is_listed():
+    assert {f"wild/{path.name}" for path in (REFERENCE_DATA / "wild").iterdir()} <= FILES.keys()
 
 
 @pytest.mark.parametrize("path", sorted(REFERENCE_DATA.glob("csv-spectrum/csvs/*.csv")), ids=lambda path: path.stem)
