@@ -8,8 +8,9 @@ from service.api.field_errors import explained
 from service.api.uploads import Upload
 from service.errors import InvalidInput, UnsupportedFormat
 from service.jobs.schema import JobRequest
+from service.tables.archives import unzip
 from service.tables.dataset import Dataset, write_dataset
-from service.tables.formats import is_gzip, unzip
+from service.tables.formats import is_gzip
 from service.tables.json_table import json_table, load_json, parse_json
 from service.tables.options import FileOptions, ReadOptions
 from service.tables.table import Table

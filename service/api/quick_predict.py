@@ -24,7 +24,6 @@ ROUTE = "/models/{model_id}/predict"
 _JSON_TYPES = (b"application/json", b"application/json; charset=utf-8", b"application/json;charset=utf-8")
 _QUICK_OPTIONS = {"lambda", "interval", "explain"}
 # Past these, the work would hold up the event loop for more than a few milliseconds.
-_MOST_MODEL_ENTRIES = 10_000
 _MOST_OBJECTS_OR_COLUMNS = 2_000
 _MOST_CELLS_IN_OBJECTS = 50_000
 
@@ -43,10 +42,10 @@ class QuickPredict:
         while messages[-1].get("more_body"):
             messages.append(await receive())
         content = b"".join([message.get("body", b"") for message in messages])
-        if loaded.entries <= _MOST_MODEL_ENTRIES:
-            body = _answer(loaded, query, content)
-        else:
+        if loaded.is_large:
             body = await self._light.run(receive, _answer, loaded, query, content)
+        else:
+            body = _answer(loaded, query, content)
         if body is None:
 
             async def replay() -> Message:

@@ -14,9 +14,13 @@ from starlette.requests import Request
 from service.api.forms import Form, append
 from service.api.headers import headers_of
 from service.api.lanes import Lane, Lanes
+from service.api.queries import EvaluateQuery
 from service.api.runtime import Runtime
 from service.errors import InvalidInput, TooLarge, UnsupportedFormat, quoted
-from service.tables.formats import is_packed, open_table, unzip
+from service.store.cache import LoadedModel
+from service.tables.archives import unzip
+from service.tables.expected import Expected
+from service.tables.formats import is_packed, open_table
 from service.tables.json_table import check_json_size
 from service.tables.options import FileOptions
 from service.tables.table import Table
@@ -58,7 +62,7 @@ class Upload:
         parts = {"file": self.file, "config": self.config} if self.takes_config else {"file": self.file}
         return Form(boundary, parts, self.declare)
 
-    def table(self, options: FileOptions, expected: frozenset[str] = frozenset()) -> Table:
+    def table(self, options: FileOptions, expected: Expected | None = None) -> Table:
         if not self.file.exists():
             raise InvalidInput("The form has no part named `file`. Send the table in it.")
         declared = {"charset": options.charset or self.charset}
@@ -72,13 +76,16 @@ class Upload:
         is_small = size <= SMALL_BYTES and not (self.file.exists() and is_packed(self.file))
         return lanes.medium if is_small else lanes.heavy
 
-    def predicting_lane(self, lanes: Lanes) -> Lane:
+    def predicting_lane(self, lanes: Lanes, loaded: LoadedModel, query: EvaluateQuery) -> Lane:
         """Each column costs far more than a cell does, so only a small table with short lines is light work."""
         lane = self.lane(lanes)
-        if lane is lanes.heavy or not self.file.exists():
-            return lane
-        longest_line = max(map(len, self.file.read_bytes().splitlines()), default=0)
-        return lanes.light if longest_line <= SHORT_LINE_BYTES else lane
+        is_light = lane is lanes.medium and self._longest_line() <= SHORT_LINE_BYTES
+        if loaded.is_large and (not is_light or query.cell_options()):
+            return lanes.heavy  # Another process, or other options, must index its levels afresh.
+        return lanes.light if is_light else lane
+
+    def _longest_line(self) -> int:
+        return max(map(len, self.file.read_bytes().splitlines()), default=0) if self.file.exists() else 0
 
 
 @asynccontextmanager

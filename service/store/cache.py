@@ -5,6 +5,7 @@ import secrets
 import threading
 import weakref
 from concurrent.futures import Future
+from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ from service.store.files import DamagedFile, Files
 from service.store.models import ModelFiles
 from service.store.store import Store
 
+_FEW_ENTRIES = 10_000  # Up to so many terms and levels, a predictor is made within a few milliseconds.
+
 
 class LoadedModel:
     def __init__(
@@ -30,7 +33,8 @@ class LoadedModel:
         self._stored, self._files, self._details = stored, files, details
         self.predictor = lru_cache(maxsize=8)(lambda choice: Predictor(model, model.point(choice)))
         terms, levels = len(model.terms.column), sum(len(lookup.levels) for lookup in model.lookups.values())
-        self.entries = terms + levels  # What the time to prepare a predictor grows with.
+        self.entries = terms + levels
+        self.is_large = self.entries > _FEW_ENTRIES
         # Roughly, with room for the details and for what is derived on use.
         self.bytes = 3 * model.path.coefs.nbytes + 2000 * terms + 300 * levels + 2**20
         self._copy = scratch / f"{self.id}.{secrets.token_hex(4)}.pickle"
@@ -72,6 +76,7 @@ class ModelCache:
         self._ids: dict[str, str] = {}  # By alias.
         self._lock = threading.Lock()
         self._changes = 0
+        self._large_turn = threading.Lock()
 
     def peek(self, name: str) -> LoadedModel | None:
         with self._lock:
@@ -123,8 +128,9 @@ class ModelCache:
             if model is None:
                 raise
         loaded = LoadedModel(stored, files, self._store.scratch.path, row.document, model, details)
-        # Index its levels here, once, and not in each of the requests that wait.
-        loaded.predictor(None).for_columns(tuple(column.name for column in model.columns))
+        # Index its levels here, once. Large models take turns, since each takes the GIL from the event loop.
+        with self._large_turn if loaded.is_large else nullcontext():
+            loaded.predictor(None).for_columns(tuple(column.name for column in model.columns))
         return loaded
 
     def _end_load(self, model_id: str, load: Future[LoadedModel], loaded: LoadedModel | None) -> None:

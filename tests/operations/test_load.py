@@ -122,6 +122,13 @@ def test_a_burst_of_small_uploads_waits_and_is_not_refused(server):
     assert len({dataset["id"] for dataset in datasets}) == 80
 
 
+def test_a_request_that_outgrows_its_memory_is_stopped_and_leaves_nothing(tmp_path):
+    table = "\n".join(",".join(f"{name}{place}" for place in range(20_000)) for name in "abc")
+    with Service(tmp_path / "data", workers=0, max_request_memory_bytes=1_000) as service:
+        assert "SHRINKAGE_MAX_REQUEST_MEMORY_BYTES" in refusal(service.api.post("/datasets", content=table), 413)
+        assert not list(service.data_dir.glob("scratch/*/*"))
+
+
 def test_the_server_loads_no_library_for_plotting_or_fitting(server):
     assert server.api.get("/models/small/report").status_code == 200
     libraries = {mapping.path for mapping in psutil.Process(server.process.pid).memory_maps()}

@@ -30,7 +30,7 @@ async def predict(
     """
     as_csv = prefers_csv(headers_of(request.scope).get(b"accept", b""))
     async with uploads.receive(request, service) as upload:
-        lane = upload.predicting_lane(service.lanes)
+        lane = upload.predicting_lane(service.lanes, loaded, query)
         path, codes = await lane.run(request.receive, predict_upload, upload, loaded, query, as_csv)
         if not as_csv:
             return file_reply(path, "application/json")
@@ -44,5 +44,5 @@ async def evaluate(
 ) -> Response:
     """Score the model on a table that has the target. Its weight column counts too, if the table has it."""
     async with uploads.receive(request, service) as upload:
-        lane = upload.predicting_lane(service.lanes)
+        lane = upload.predicting_lane(service.lanes, loaded, query)
         return json_reply(await lane.run(request.receive, evaluate_upload, upload, loaded, query))
