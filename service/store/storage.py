@@ -12,7 +12,7 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 from fsspec.spec import AbstractBufferedFile
 
-from service.errors import Unavailable
+from service.errors import READ_ONLY, Unavailable
 from service.probe import Probe, in_thread
 
 Result = TypeVar("Result")
@@ -20,7 +20,6 @@ Result = TypeVar("Result")
 OWNER_FILE = "owner"  # Names the installation that the files belong to. Every storage in use has one.
 UNREACHABLE = "The server cannot reach its storage. Try again shortly."
 _SILENT = "The server's storage does not answer. Try again shortly."
-_REFUSED = "The server's storage is read-only, or denies it access. Try again when the operator has mended that."
 _QUIET_SECONDS, _ANSWER_SECONDS, _LONGEST_SECONDS = 2, 5, 3600
 
 
@@ -47,7 +46,7 @@ class Storage:
             return outcome.result()
         except Exception as error:
             if isinstance(error, PermissionError) or getattr(error, "errno", None) == errno.EROFS:
-                raise Unavailable(_REFUSED) from error
+                raise Unavailable(READ_ONLY) from error
             if self.is_local or isinstance(error, FileNotFoundError):
                 raise
             raise Unavailable(UNREACHABLE) from error  # Each remote file system raises its own client's errors.

@@ -52,7 +52,8 @@ class Postgres:
 
     def administer(self, statement):
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(statement)
+            result = connection.execute(statement)
+            return result.description and result.fetchall()
 
     def new_database(self):
         name = f"test_{secrets.token_hex(4)}"

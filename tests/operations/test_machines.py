@@ -74,7 +74,7 @@ def test_a_worker_whose_processes_cannot_start_exits_saying_why(tmp_path):
     service = Service(tmp_path / "data", "worker", environment).start(wait=False)
     with service.api:
         try:
-            assert service.process.wait(90) == 1
+            assert service.process.wait(60) == 1
         finally:
             service.kill()
     assert "cannot cache function" in service.log()
