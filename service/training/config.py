@@ -168,7 +168,7 @@ class TrainingConfig(Request):
     types: ByColumn[ColumnType] = Field({})
     """By column, a type that overrides the detected one, such as `categorical` for a postcode."""
     read: ReadOptions = Field(default_factory=ReadOptions)
-    """How to read the table. With `dataset_id`, only `decimal`, `day_first` and `missing` apply."""
+    """How to read the table. With `dataset_id`, only the options for cells apply, such as `decimal`."""
     fill: Number | ByColumn[Number] | None = None
     """What a gap in a numeric feature counts as, instead of the training mean: one number for all, or by column."""
     drop_duplicates: StrictBool = False

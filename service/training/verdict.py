@@ -78,10 +78,14 @@ def _few_rows_dominate(dominance: Dominance | None) -> Notice | None:
     return Notice(
         code="few_rows_dominate",
         message=f"{who} {dominance.share:.0%} of the squared error: row {worst.rows[0]} is predicted at "
-        f"{worst.actual[0] + worst.errors[0]:,.8g}, and is {worst.actual[0]:,.8g}.{without} "
+        f"{_plain(worst.actual[0] + worst.errors[0])}, and is {_plain(worst.actual[0])}.{without} "
         "Check such rows for wrong or extreme values, and correct or remove them.",
         rows=worst.rows.tolist(),
     )
+
+
+def _plain(value: float) -> str:
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def _leak(search: Search, assessment: Assessment) -> Notice | None:
