@@ -119,6 +119,40 @@ def test_a_gap_is_unseen_if_training_had_none(api, unseen):
     fitted.check_both({"town": [None, "", "Oslo", "Bern"]})
 
 
+LEVELS = {
+    "place": (
+        ["Harbour", "HARBOUR", "Old Town", "mA", "MA", "mPa", "Straße"],
+        ["ＨＡＲＢＯＵＲ", "old  town", "Ma", "MPa"],
+    ),
+    "diagnosis": (["250.1", "250.10", "V58.6", "E11", "V10"], ["250.100", 250.1, "v58.6", "STRASSE"]),
+    "size": (["2.50", "3", "low", "high", "top"], [2.5, "3.0", "LOW", "２.５"]),
+    "count": (["1e+05", ".5", "7", "-0", "1e-05", "-03"], [100000, "0.50", "07", 1e-5]),
+}
+
+
+@pytest.mark.parametrize("read", [{}, {"exact_levels": True}, {"missing": ["old town", "TOP"]}])
+def test_spellings_are_one_level_or_apart_as_in_the_service(api, read):
+    table = simulate(**{name: trained for name, (trained, _) in LEVELS.items()})
+    fitted = Fitted(api, table, features=list(LEVELS), types={"count": "categorical"}, read=read)
+    assert fitted.document["format_version"] == 2
+    fitted.check_both({name: table[name] + others for name, (_, others) in LEVELS.items()})
+
+
+def test_filled_columns_may_have_gaps_or_be_absent(api):
+    fitted = Fitted(api, simulate(), fill={"area": 5, "lift": 0}, **READ)
+    fitted.check_both(NEW_ROWS)
+    rows = [{name: cells[0] for name, cells in NEW_ROWS.items() if name != "area"}]
+    fitted.check_pipeline(rows)
+
+
+def test_a_document_keeps_format_1_while_a_reader_of_it_is_right(api):
+    def version(**config):
+        return Fitted(api, simulate(), features=["area", "town", "sold"], **config).document["format_version"]
+
+    exact = {"read": {"exact_levels": True}}
+    assert (version(**exact), version(), version(fill=0, **exact)) == (1, 2, 2)
+
+
 def test_pooled_levels(api):
     shops = [f"shop {number}" for number in range(1100)]
     price = np.random.default_rng(0).uniform(50, 150, 3300).tolist()
@@ -179,6 +213,10 @@ class TestSpellings:
         fitted.check_pipeline({"sold": cells})
         fitted.check_pipeline({"sold": [20240102, None]})
 
+    def test_two_digit_years_keep_the_training_century(self, api):
+        fitted = Fitted(api, simulate(sold=["6/15/50", "6/15/74", "6/15/98"]), features=["sold"])
+        fitted.check_pipeline({"sold": [f"6/15/{year:02}" for year in range(100)] + ["19620615T120000"]})
+
     def test_decimal_commas_and_gap_words(self, api):
         fitted = Fitted(api, simulate(area=["1,5", "22,75", "1.300,5"]), features=["area"])
         fitted.check_pipeline({"area": ["3,25", "1,234", 1.234, "7", "N/A", "?", "-"]})
@@ -200,6 +238,7 @@ class TestSpellings:
             (["$1,200.50", "$3.25"], ["€5", "1,20", "0,200", "12%", "5 kg", "inf", "many"]),
             (["1,5", "300,5"], ["1.300", "1.300,5"]),
             (["2023-01-31", "2023-06-15"], ["01/02/2024", "01/02/03", "3 May 2024", "2024-01-31 3:04 PM"]),
+            (["2023-01-31", "2023-06-15"], [1704153600000, 1704120100, 170412010000]),
             (["31/01/2023", "05/06/2023"], ["12/31/2024", "01/02/2024 3:04 pm"]),
         ],
     )

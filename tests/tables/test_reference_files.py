@@ -32,7 +32,7 @@ FILES = {
     "wild/auto-mpg.csv": (("mpg", 398, 9, 0), {"horsepower": ("numeric", 130)}),
     "melbourne.csv.gz": (
         ("Price", 63023, 13, 14590),
-        {"Suburb": ("categorical", "Abbotsford"), "Rooms": ("numeric", 2)},
+        {"Suburb": ("categorical", "Abbotsford"), "Date": ("date", "2017-04-01")},
     ),
     "ames.csv": (
         ("SalePrice", 2930, 82, 0),
