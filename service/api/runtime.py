@@ -6,7 +6,7 @@ import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -59,7 +59,10 @@ class Runtime:
         try:
             yield folder
         finally:
-            await run_in_threadpool(shutil.rmtree, folder, ignore_errors=True)
+            if _holds_little(folder):  # On a busy machine, waking a thread takes longer.
+                shutil.rmtree(folder, ignore_errors=True)
+            else:
+                await run_in_threadpool(shutil.rmtree, folder, ignore_errors=True)
 
     def _wake(self, job_id: str) -> None:
         for event in self._waiting.get(job_id, ()):
@@ -76,6 +79,12 @@ class Runtime:
             self._waiting[job_id].discard(event)
             if not self._waiting[job_id]:
                 del self._waiting[job_id]
+
+
+def _holds_little(folder: Path) -> bool:
+    with suppress(OSError):
+        return sum(path.stat().st_size for path in folder.iterdir()) <= 2**20
+    return False
 
 
 async def _runtime(request: Request) -> Runtime:

@@ -78,11 +78,10 @@ class Upload:
 
     def predicting_lane(self, lanes: Lanes, loaded: LoadedModel, query: EvaluateQuery) -> Lane:
         """Each column costs far more than a cell does, so only a small table with short lines is light work."""
+        if loaded.is_large and query.cell_options():
+            return lanes.heavy  # Its levels must be indexed afresh under these options.
         lane = self.lane(lanes)
-        is_light = lane is lanes.medium and self._longest_line() <= SHORT_LINE_BYTES
-        if loaded.is_large and (not is_light or query.cell_options()):
-            return lanes.heavy  # Another process, or other options, must index its levels afresh.
-        return lanes.light if is_light else lane
+        return lanes.light if lane is lanes.medium and self._longest_line() <= SHORT_LINE_BYTES else lane
 
     def _longest_line(self) -> int:
         return max(map(len, self.file.read_bytes().splitlines()), default=0) if self.file.exists() else 0

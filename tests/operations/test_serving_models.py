@@ -79,6 +79,7 @@ def test_a_model_that_another_replica_replaces_and_deletes_is_never_called_damag
         return status == 404
 
     wait_until(is_gone)
+    wait_until(lambda: not list(replicas[1].data_dir.rglob(f"{old['id']}*")))
 
 
 def test_a_model_deleted_while_it_loads_gives_way_to_the_one_that_replaced_it(service, monkeypatch):
@@ -98,7 +99,7 @@ def test_a_model_deleted_while_it_loads_gives_way_to_the_one_that_replaced_it(se
     store.database.engine.dispose()
 
 
-def test_requests_for_a_cold_model_of_many_levels_share_one_load(service):
+def test_requests_for_a_cold_model_of_many_levels_share_one_load_and_spare_the_event_loop(service):
     levels = 150_000
     table = "town,y\n" + "".join(f"the town of {row % levels},{row % 7}\n" for row in range(levels + 50_000))
     options = {"encoders": {"town": "count"}, "features": ["town"], "cv": {"folds": 2}, "penalty": {"type": "ridge"}}
@@ -110,6 +111,14 @@ def test_requests_for_a_cold_model_of_many_levels_share_one_load(service):
     assert all(reply == replies[0] and not reply["warnings"] for reply in replies)
     stored = sum(path.stat().st_size for path in (service.data_dir / "models").glob(f"{model['id']}.*"))
     assert stored <= process.io_counters().read_chars - before < 2 * stored
+
+    def event_loop_seconds():
+        return next(thread.user_time for thread in process.threads() if thread.id == process.pid)
+
+    lambdas, spent = service.api.read(f"/models/{model['id']}/path")["lambdas"], event_loop_seconds()
+    for value in lambdas[:30]:
+        service.api.predict(model, [{"town": "the town of 5"}], lambda_=value)
+    assert event_loop_seconds() - spent < 0.3
 
 
 def test_a_client_that_waits_for_a_job_is_not_cut_off_until_it_leaves(replicas):
