@@ -109,9 +109,10 @@ class Child:
         self, function: Callable[..., Result], *arguments: Any, watch: Callable[..., None] | None = None
     ) -> Result:
         """Run a module's function. `watch` gets each piece of news, and a bare call each tick; it may raise."""
+        call = pickle.dumps((function, arguments))  # If this fails, the child is not to blame.
         self._is_busy = True
         with self._noticing_death():
-            self._connection.send((function, arguments))
+            self._connection.send_bytes(call)
         kind = "news"
         content: Any
         while kind == "news":
