@@ -43,6 +43,8 @@ def _fingerprint(fields: dict[str, Any] | None, staged: Dataset | None) -> str:
     if staged:
         read = staged.profile.read
         digest.update(orjson.dumps([read.decimal, read.day_first, read.missing]))
+        if read.exact_levels or read.latest_year:  # Left out at their defaults, so that older fingerprints hold.
+            digest.update(orjson.dumps([read.exact_levels, read.latest_year]))
         digest.update(orjson.dumps([column.name for column in staged.profile.columns]))
         with Path(staged.path).open("rb") as file:
             hashlib.file_digest(file, lambda: digest)

@@ -1,7 +1,7 @@
 """Hints that a job was queued or has ended. They only save waiting for the next poll, and may be lost."""
 
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import cast
 
 import psycopg
@@ -36,11 +36,13 @@ class Signals:
 
     def _listen(self) -> None:
         """Returns only by failing."""
-        with closing(self._database.patient_engine.raw_connection()) as pooled:
+        pooled = self._database.patient_engine.raw_connection()
+        try:
             connection = cast(psycopg.Connection, pooled.dbapi_connection)
-            pooled.detach()
             connection.autocommit = True
             while True:
                 connection.execute(f"LISTEN {_CHANNEL}")  # Repeated, to find out if the server has gone silent.
                 for notice in connection.notifies(timeout=10):
                     self._deliver(notice.payload)
+        finally:
+            pooled.invalidate()

@@ -185,6 +185,7 @@ class Worker:
             nonlocal state, started, reported
             state = stage or state[0], max(progress, state[1])
             if time.monotonic() - started > timeout:
+                self._store.files.owner()  # This raises if it is the storage that holds the job up.
                 raise Conflict(f"The job timed out after {timeout:g} seconds. Raise `timeout_seconds`, or fit less.")
             if self._stopping.is_set():
                 raise _Abandoned

@@ -26,7 +26,7 @@ class PostgresConnection(psycopg.Connection):
         if "timeout" in options:  # Waiting for notifications, where silence is normal.
             return super().wait(*arguments, **options)
         try:
-            return super().wait(*arguments, **options, timeout=self.answer_seconds)
+            return super().wait(*arguments, **options | {"timeout": self.answer_seconds})
         except psycopg.OperationalError:
             if self.pgconn.transaction_status == psycopg.pq.TransactionStatus.ACTIVE:
                 self.close()  # The answer is still to come, so the connection is of no more use.

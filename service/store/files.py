@@ -5,8 +5,9 @@ import io
 import os
 import secrets
 import shutil
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ from service.tables.profile import Profile
 
 _FOLDERS = ("datasets", "models")
 _UPLOAD_PARTS = {"chunksize": 8 * 2**20, "max_concurrency": 2}  # All that an upload to S3 holds in memory.
+# joblib unpickles in pure Python, so several large files at once would starve the event loop of the GIL.
+_large_load, _LARGE_BYTES = threading.Lock(), 2**21
 
 
 def dataset_file(dataset_id: str) -> str:
@@ -143,7 +146,8 @@ class Files:
                 f"The stored file {name} is {'missing' if content is None else 'damaged'}. "
                 "Restore it from a backup, or delete the model and train it again."
             )
-        return dict(joblib.load(io.BytesIO(content)))
+        with _large_load if len(content) > _LARGE_BYTES else nullcontext():
+            return dict(joblib.load(io.BytesIO(content)))
 
 
 def _sync(path: Path) -> None:

@@ -51,7 +51,7 @@ def test_a_frozen_dependency_gives_503_in_time_and_fails_no_job(server, postgres
         lambda: api.get(f"/datasets/{cold['dataset_id']}/rows"),
     ]
     with held(server) as [child]:
-        job = reaches(api, queue(api), status="running")
+        job = reaches(api, queue(api, timeout_seconds=6), status="running")  # Less than the outage lasts.
         time.sleep(1)  # Readiness trusts the storage's last answer for so long.
         with suspended((postgres if frozen == "database" else s3).processes()):
             child.resume()

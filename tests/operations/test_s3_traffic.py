@@ -1,5 +1,6 @@
 """What goes to and from S3 is about what is needed."""
 
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -8,8 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 from s3fs import S3FileSystem
 
+from service.errors import Unavailable, as_problem
 from service.settings import Settings
 from service.store.files import Files, dataset_file
+from service.store.storage import ExactReads
 from service.tables.dataset import write_dataset
 from service.tables.json_table import json_table
 from service.tables.options import ReadOptions
@@ -58,3 +61,22 @@ def test_a_dataset_goes_up_in_parts_and_only_the_columns_asked_for_come_down(tmp
         batches = list(dataset.batches([profile.columns[number] for number in wanted]))
     np.testing.assert_array_equal(np.hstack(batches), values[wanted])
     assert values[wanted].nbytes <= sum(fetched) < 1.1 * values[wanted].nbytes
+
+
+@pytest.mark.parametrize("failing", ["info", "cat_file"])
+@pytest.mark.parametrize("call", [0, 1])
+def test_a_passing_fault_in_the_middle_of_a_read_is_not_taken_for_damage(tmp_path, files, monkeypatch, failing, call):
+    path = tmp_path / "table.parquet"
+    profile = write_dataset(json_table({"x": np.arange(20_000.0).tolist()}), ReadOptions(), path)
+    files.write(dataset_file("ds_1"), path)
+    calls, sound = itertools.count(), getattr(ExactReads, failing)
+
+    def flaky(*arguments, **options):
+        if next(calls) == call:
+            raise Unavailable("away")
+        return sound(*arguments, **options)
+
+    monkeypatch.setattr(ExactReads, failing, flaky)
+    with pytest.raises((Unavailable, FileNotFoundError)) as raised, files.dataset("ds_1", profile) as dataset:
+        list(dataset.batches(profile.columns))
+    assert isinstance(as_problem(raised.value), Unavailable)
