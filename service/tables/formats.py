@@ -165,6 +165,8 @@ def _text_format(path: Path, charset: str) -> Format:
 
 def _json_format(start: str) -> Format:
     first_line, _, rest = start.partition("\n")
+    if first_line.startswith("["):
+        return "json"
     try:
         record = parse_json(first_line)
     except InvalidInput:

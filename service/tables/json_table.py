@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +52,8 @@ def _check_parsed_size(content: Iterable[bytes]) -> None:
 
 def load_json(path: Path, charset: str) -> Any:
     check_json_size(path.stat().st_size)
-    _check_parsed_size(blocks(path))
+    if path.stat().st_size > 2 * limits.JSON_CONTAINERS:
+        _check_parsed_size(blocks(path))
     with decoding(charset):
         return parse_json(path.read_text(charset).removeprefix("\ufeff"))
 
@@ -117,15 +118,19 @@ def _unindexed(columns: list[Any]) -> list[Any]:
 
 
 def read_json_lines(path: Path, charset: str, optional: Sequence[str]) -> Table:
+    is_checked = False  # Looking for repeated keys doubles the time, and once is enough.
+
     def record_batches(size: int) -> Iterator[list[Any]]:
+        nonlocal is_checked
         batch, characters = [], 0
         for number, line in enumerate(read_lines(path, charset), 1):
             if line.strip():
-                batch.append(parse_json(line, f"Line {number}"))
+                batch.append(from_json(line.encode()) if is_checked else parse_json(line, f"Line {number}"))
                 characters += len(line)
                 if len(batch) == size or characters > _CHARACTERS_AT_ONCE:
                     yield batch
                     batch, characters = [], 0
+        is_checked = True
         if batch:
             yield batch
 
@@ -163,7 +168,7 @@ def _records_table(
         for records in record_batches(batch_rows(4 * len(names))) if names else []:
             if respelled:
                 records = [{respelled.get(key, key): cell for key, cell in record.items()} for record in records]
-            yield [[record.get(name) for record in records] for name in names]
+            yield [list(map(dict.get, records, repeat(name))) for name in names]
 
     table = Table(list(map(clean, names)), batches, {})
     if dropped:

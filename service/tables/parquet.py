@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -16,6 +16,7 @@ from service.tables.table import Table, batch_rows
 
 _TEXT_BYTES_AT_ONCE = 2**26
 _FEWEST_ROWS = 16
+_SHORT_TEXT = 8  # What any cell counts as, whatever it holds.
 
 
 def read_parquet(path: Path, max_bytes: int, max_text_bytes: int) -> Table:
@@ -78,14 +79,26 @@ def _repeated_bytes(
     by_dictionary = [name for name, chunk in chunks.items() if chunk.has_dictionary_page and name not in by_prefix]
     with _opened(path, metadata=metadata, read_dictionary=by_dictionary) as file:
         if by_dictionary:
-            for batch in file.iter_batches(batch_rows(len(by_dictionary)), [group], by_dictionary, use_threads=False):
-                for cells in batch.columns:
-                    cells = getattr(cells, "storage", cells)
-                    yield pc.sum(pc.binary_length(cells.dictionary).take(cells.indices), min_count=0).as_py()
+            yield from _dictionary_bytes(file, group, by_dictionary)
         for name in by_prefix:
             # No value is longer than its whole chunk.
             rows = max(_TEXT_BYTES_AT_ONCE // (chunks[name].total_uncompressed_size + 1), _FEWEST_ROWS)
             yield from (batch.nbytes for batch in file.iter_batches(rows, [group], [name], use_threads=False))
+
+
+def _dictionary_bytes(file: pq.ParquetFile, group: int, names: list[str]) -> Iterator[int]:
+    def columns(batch: pa.RecordBatch) -> list[pa.DictionaryArray]:
+        return [getattr(cells, "storage", cells) for cells in batch.columns]
+
+    # One row brings each whole dictionary. If even their longest entries are short, that bound will do.
+    for first in islice(file.iter_batches(1, [group], names, use_threads=False), 1):
+        longest = sum(pc.max(pc.binary_length(cells.dictionary)).as_py() or 0 for cells in columns(first))
+        if longest <= _SHORT_TEXT * len(names):
+            yield longest * file.metadata.row_group(group).num_rows
+            return
+    for batch in file.iter_batches(batch_rows(len(names)), [group], names, use_threads=False):
+        for cells in columns(batch):
+            yield pc.sum(pc.binary_length(cells.dictionary).take(cells.indices), min_count=0).as_py()
 
 
 def _holds_bytes(path: Path, field: pa.Field, rows: int) -> bool:

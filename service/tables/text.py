@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -91,7 +92,7 @@ def decoding(charset: str) -> Iterator[None]:
 
 def read_lines(path: Path, charset: str) -> Iterator[str]:
     with decoding(charset), path.open(encoding=charset, newline="") as file:
-        for number, line in enumerate(iter(lambda: file.readline(limits.LINE_BYTES), ""), 1):
+        for number, line in enumerate(iter(partial(file.readline, limits.LINE_BYTES), ""), 1):
             if len(line) == limits.LINE_BYTES:
                 raise InvalidInput(f"Line {number} is longer than the limit of {limits.LINE_BYTES:,} characters.")
             yield line.removeprefix("\ufeff") if number == 1 else line

@@ -2,13 +2,14 @@
 
 import html
 import re
+import string
 import zipfile
 from collections.abc import Iterator
 
 from service import limits
 from service.errors import TooLarge
 
-_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})([0-9]{1,9})"[^>/]*>')
+_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3}[0-9]{1,9})"[^>/]*>')
 _FORMULA = re.compile(
     rb' r="([A-Z]{1,3})([0-9]{1,9})"([^<>]*)>\s*<f\b[^<>]*>(?:[^<]*</f>)?\s*(?:<v>([^<]*)</v>|<v\s*/>|</c>)'
 )
@@ -24,8 +25,9 @@ def largest_sheet(archive: zipfile.ZipFile) -> int:
 def _extent(archive: zipfile.ZipFile, member: str) -> int:
     letters, rows = "", 0
     for block in _blocks(archive, member):
-        if cells := _FILLED_CELL.findall(block):
-            columns, numbers = map(set, zip(*cells, strict=True))
+        if cells := b" ".join(_FILLED_CELL.findall(block)):
+            columns = set(cells.translate(None, string.digits.encode()).split())
+            numbers = set(cells.translate(None, string.ascii_uppercase.encode()).split())
             letters = max(letters, *map(bytes.decode, columns), key=_column_number)
             rows = max(rows, *map(int, numbers))
     if rows * _column_number(letters) > limits.SHEET_CELLS:

@@ -36,7 +36,7 @@ print(max(int(peak.split()[1]), resource.getrusage(resource.RUSAGE_CHILDREN).ru_
 
 
 def repeated_in_parquet(rows, size=MIB, **options):
-    file, cells = io.BytesIO(), pa.DictionaryArray.from_arrays([0] * rows, ["a" * size])
+    file, cells = io.BytesIO(), pa.DictionaryArray.from_arrays([None, 0] + [1] * rows, ["b", "a" * size])
     column = cells.dictionary_decode() if options else cells
     pq.write_table(pa.table({"x": column}), file, compression="zstd", store_schema=False, **options)
     return file.getvalue()
@@ -93,4 +93,4 @@ def test_a_workbook_that_runs_out_of_memory_is_told_so(api):
 
 @pytest.mark.parametrize("options", [{}, BY_PREFIX])
 def test_repeated_text_below_the_limit_is_read(api, options):
-    assert as_read(api, repeated_in_parquet(50, 1_000, **options))[1] == {"x": ["a" * 1_000] * 50}
+    assert as_read(api, repeated_in_parquet(50, 1_000, **options))[1] == {"x": [None, "b", *["a" * 1_000] * 50]}
