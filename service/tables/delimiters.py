@@ -36,37 +36,40 @@ def find_delimiter(lines: list[str], expected: frozenset[str]) -> str:
     runs = {mark: 0 if is_one_column else _longest_run(lines, mark) for mark in _MARKS}
     best = max(runs, key=runs.__getitem__)
     if runs[best]:
-        return WHITESPACE if _leaves_numbers_joined(lines, best, runs[best]) else best
+        return WHITESPACE if _only_seems_to_split(lines, best, runs[best]) else best
     if loose(lines[0]) not in expected and _has_spaced_columns(lines):
         return WHITESPACE
     return ";" if is_one_column and any("," in line for line in lines) else ","
 
 
 def _longest_run(lines: list[str], delimiter: str) -> int:
-    widths = [len(row) for row in split_lines(lines, delimiter)]
+    widths = [len(row) for row in split_lines(map(str.strip, lines) if delimiter == WHITESPACE else lines, delimiter)]
     runs = [len(list(run)) if width > 1 else 0 for width, run in groupby(widths)]
     # A mark found in only a few rows is text within a single column, unless they close a page of notes.
     is_common = 3 * sum(width > 1 for width in widths) > len(widths)
     return max(runs) if is_common or (runs and runs[-1] > 2) else 0
 
 
-def _leaves_numbers_joined(lines: list[str], mark: str, run: int) -> bool:
-    """Whether the mark only seems to split the rows, as the tab does in `18.0   4<tab>ford`."""
+def _only_seems_to_split(lines: list[str], mark: str, run: int) -> bool:
+    """Whether whitespace is the delimiter, as in `18.0   4<tab>ford`, `1,5 2,5`, or columns padded with tabs."""
+    if mark == "\t" and run < len(lines) and all(mark in line for line in lines):
+        return _longest_run(lines, WHITESPACE) == len(lines)
     rows = split_lines(_typical(lines), mark)
-    if not all(any(_is_several_numbers(cell) for cell in row if " " in cell) for row in rows):
-        return False
-    # A tab is whitespace too, so it loses a tie.
-    return _longest_run([line.strip() for line in lines], WHITESPACE) >= run + (mark != "\t")
+    joined = [next((cell for cell in row if " " in cell and _is_several_numbers(cell)), "") for row in rows]
+    # A tab is whitespace too, and a mark inside quotes is text, so both lose a tie.
+    loses_a_tie = mark == "\t" or all('"' in cell for cell in joined)
+    return all(joined) and _longest_run(lines, WHITESPACE) >= run + (not loses_a_tie)
 
 
 def _has_spaced_columns(lines: list[str]) -> bool:
     """Whether spaces separate cells, rather than the words of a single column such as `12 Main St` or `1 234,5`."""
     if all(map(_is_several_numbers, _typical(lines))):
         return True
-    rows = list(split_lines([line.strip() for line in lines], WHITESPACE))
+    rows = list(split_lines(map(str.strip, lines), WHITESPACE))
     has_numbers = all(any(map(parse_number, row)) for row in rows[1:][-_TYPICAL_LINES:])
-    is_regular = _longest_run([line.strip() for line in lines], WHITESPACE) >= len(rows) - (len(rows[0]) > 1)
-    return len(rows) > 1 and has_numbers and is_regular and not parse_date(clean(lines[-1]))
+    is_regular = _longest_run(lines, WHITESPACE) >= len(rows) - (len(rows[0]) > 1)
+    is_one_date = parse_date(clean(lines[-1])) and not parse_date(rows[-1][0])
+    return len(rows) > 1 and has_numbers and is_regular and not is_one_date
 
 
 def _typical(lines: list[str]) -> list[str]:

@@ -36,11 +36,12 @@ _OTHER_FILES = {
     rb"<stata_dta>": "Stata's dta",
     rb"\$FL[23]@": "SPSS's sav",
 }
+_LABEL, _CLOCK = r"[-+\d][-+.,\de]*", r"[ \t]+\d\d?:[0-5]\d(?!\S)"
 _OTHER_TEXT = {
     r"(?i)\s*<(\?xml|!doctype|html|table)": "XML or HTML",
     r"(?i)(%.*\n\s*)*@relation\s": "ARFF",
-    # A label, then index:value pairs, unless the only pair could be a time of day.
-    r"((#.*|[-+.\d]+ *)\n)*[-+.,\de]+(?![ \t]+\d\d?:[0-5]\d\n)([ \t]+(qid|\d+):[-+.\deE]+)+ *(#.*)?(\n|$)": "svmlight",
+    # A label, then index:value pairs. Lines whose pairs could all be times of day show nothing.
+    rf"((#.*|{_LABEL}({_CLOCK})* *)\n){{,99}}{_LABEL}({_CLOCK})*(?!{_CLOCK})[ \t]+(qid|\d+):[-+.\deE]+(?!\S)": "svmlight",
     r"%%MatrixMarket": "Matrix Market",
 }
 _JSON_START = re.compile(r'\s*(//.*\s*|```.*\s*)?(\{\s*["}]|\[\s*[\[{\]])')
@@ -149,8 +150,8 @@ def _read_text(path: Path, options: FileOptions, expected: Expected) -> Table:
 def _text_format(path: Path, charset: str) -> Format:
     # Only a glance: the reader itself refuses text that does not decode.
     with decoding(charset), path.open(encoding=charset, errors="replace") as file:
-        start = file.read(2**14).lstrip("\ufeff \r\n\t")
-        if control := _BINARY_START.match(start):
+        start = file.read(2**17).lstrip("\ufeff \r\n\t")
+        if control := _BINARY_START.match(start, 0, 2**14):
             advice = (
                 "UTF-16 text without a byte-order mark needs the read option `charset`."
                 if "\0" in start

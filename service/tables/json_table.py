@@ -122,7 +122,7 @@ def read_json_lines(path: Path, charset: str, optional: Sequence[str]) -> Table:
 
     def record_batches(size: int) -> Iterator[list[Any]]:
         nonlocal is_checked
-        batch, characters = [], 0
+        batch, characters, blanks = [], 0, 0
         for number, line in enumerate(read_lines(path, charset), 1):
             if line.strip():
                 batch.append(from_json(line.encode()) if is_checked else parse_json(line, f"Line {number}"))
@@ -130,6 +130,8 @@ def read_json_lines(path: Path, charset: str, optional: Sequence[str]) -> Table:
                 if len(batch) == size or characters > _CHARACTERS_AT_ONCE:
                     yield batch
                     batch, characters = [], 0
+            elif (blanks := blanks + 1) > max(0.99 * number, 10**6):
+                raise InvalidInput("Over 99% of the file's lines are empty. Remove them.")
         is_checked = True
         if batch:
             yield batch

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import Literal
 
 from service.errors import InvalidInput
@@ -84,7 +84,7 @@ def find_layout(head: list[Row], options: FileOptions, expected: frozenset[str])
     place = lines.index(start)
     header = options.header
     if header is None:
-        header = start is named or _is_header(start, lines[place + 1 :])
+        header = start is named or _is_header(start, lines[place + 1 :], is_below_notes=place > 0)
     names = list(map(clean, head[start.number])) if header else None
     return Layout(start.number, names, any(line.has_values for line in lines[:place]))
 
@@ -131,21 +131,21 @@ def _below_notes(lines: list[_Line], usual: list[_Kind]) -> list[_Line]:
         above, (line, below) = lines[:place], lines[place : place + 2]
         opens_block = above[-1].number + 1 < line.number == below.number - 1
         outdoes_notes = all(note.filled <= line.filled and note.cells != line.cells for note in above)
-        if opens_block and outdoes_notes:
-            # A row with one stray word is no header, so among values the notes must be narrower too.
-            is_wider = all(note.filled < line.filled and note.reach < line.reach for note in above)
-            if (is_wider and _is_header(line, lines[place + 1 :])) if line.has_values else line.misfits(usual):
-                return lines[place:]
+        is_wider = all(note.filled < line.filled and note.reach < line.reach for note in above)
+        if opens_block and outdoes_notes and (is_wider if line.has_values else line.misfits(usual)):
+            return lines[place:]
     return lines
 
 
-def _is_header(first: _Line, below: list[_Line]) -> bool:
+def _is_header(first: _Line, below: list[_Line], *, is_below_notes: bool = False) -> bool:
     if not first.has_values or first.misfits(_usual_kinds(below)) & {"word", "date"}:
         return True
     # Names can be numbers too: a run of years, or the column numbers that pandas writes.
     places = [place for place, kind in enumerate(first.kinds) if kind in _VALUES]
     numbers = [first.cells[place] for place in places]
-    if len(numbers) > 1 and _YEARS.issuperset(numbers) and below:
-        return _YEARS.isdisjoint(below[0].cells[places[0] : places[-1] + 1])
+    if (len(numbers) > 1 or is_below_notes) and _YEARS.issuperset(numbers) and below:
+        beneath = below[0].cells[places[0] : places[-1] + 1]
+        follow_on = len(numbers) > 1 and all(int(year) + 1 == int(later) for year, later in pairwise(numbers))
+        return _YEARS.isdisjoint(beneath) or (follow_on and not _YEARS.issuperset(beneath))
     counted = zip(numbers, range(SAMPLED_COLUMNS // 3), strict=False)
     return len(numbers) == first.filled > 2 and all(number == str(count) for number, count in counted)

@@ -75,29 +75,27 @@ def _text_bytes(path: Path, metadata: pq.FileMetaData, names: set[str], limit: i
 def _repeated_bytes(
     path: Path, metadata: pq.FileMetaData, group: int, chunks: dict[str, pq.ColumnChunkMetaData]
 ) -> Iterator[int]:
-    by_prefix = [name for name, chunk in chunks.items() if "DELTA_BYTE_ARRAY" in chunk.encodings]
-    by_dictionary = [name for name, chunk in chunks.items() if chunk.has_dictionary_page and name not in by_prefix]
-    with _opened(path, metadata=metadata, read_dictionary=by_dictionary) as file:
-        if by_dictionary:
+    by_prefix = {name for name, chunk in chunks.items() if "DELTA_BYTE_ARRAY" in chunk.encodings}
+    encoded = [name for name, chunk in chunks.items() if chunk.has_dictionary_page and name not in by_prefix]
+    with _opened(path, metadata=metadata, read_dictionary=encoded) as file:
+        kept_encoded = {field.name for field in file.schema_arrow if pa.types.is_dictionary(field.type)}
+        if by_dictionary := [name for name in encoded if name in kept_encoded]:
             yield from _dictionary_bytes(file, group, by_dictionary)
-        for name in by_prefix:
+        for name in by_prefix.union(encoded).difference(by_dictionary):
             # No value is longer than its whole chunk.
             rows = max(_TEXT_BYTES_AT_ONCE // (chunks[name].total_uncompressed_size + 1), _FEWEST_ROWS)
             yield from (batch.nbytes for batch in file.iter_batches(rows, [group], [name], use_threads=False))
 
 
 def _dictionary_bytes(file: pq.ParquetFile, group: int, names: list[str]) -> Iterator[int]:
-    def columns(batch: pa.RecordBatch) -> list[pa.DictionaryArray]:
-        return [getattr(cells, "storage", cells) for cells in batch.columns]
-
     # One row brings each whole dictionary. If even their longest entries are short, that bound will do.
     for first in islice(file.iter_batches(1, [group], names, use_threads=False), 1):
-        longest = sum(pc.max(pc.binary_length(cells.dictionary)).as_py() or 0 for cells in columns(first))
+        longest = sum(pc.max(pc.binary_length(cells.dictionary)).as_py() or 0 for cells in first.columns)
         if longest <= _SHORT_TEXT * len(names):
             yield longest * file.metadata.row_group(group).num_rows
             return
     for batch in file.iter_batches(batch_rows(len(names)), [group], names, use_threads=False):
-        for cells in columns(batch):
+        for cells in batch.columns:
             yield pc.sum(pc.binary_length(cells.dictionary).take(cells.indices), min_count=0).as_py()
 
 

@@ -15,10 +15,11 @@ from service.errors import InvalidInput, quoted
 from service.tables.expected import Expected
 
 # Those that spreadsheet programs save. With all that chardet knows, a table's few words often fit a rare one better.
-_RECOGNISED = [
-    *("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp949", "cp932", "gb18030", "big5hkscs", "euc_jis_2004"),
-    *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r", "cp866"),
+_CODE_PAGES = [
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r", "cp866"),
+    *("cp949", "cp932", "gb18030", "big5hkscs", "euc_jis_2004"),
 ]
+_RECOGNISED = ["utf-8", "utf-8-sig", "utf-16", "utf-32", *_CODE_PAGES]
 _WESTERN_HEAD_START = 0.01  # One word such as Genève says less than that this charset is by far the commonest.
 _KNOWN_WORDS = 500
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -68,7 +69,7 @@ def _charset_of_model(words: list[bytes], guessed: str, expected: Expected) -> s
     """The charset that spells most of the model's own words. If none does, that of its training file."""
     trained = [charset for charset in [expected.options.charset] if charset and not charset.startswith("utf")]
     known = " ".join(islice((word for word in expected.words() if not word.isascii()), _KNOWN_WORDS))
-    candidates = [guessed, *trained] if guessed == "utf-8" else [*trained, guessed, *_RECOGNISED[3:]]
+    candidates = [guessed, *trained] if guessed == "utf-8" else [*trained, guessed, *_CODE_PAGES]
     shared = {
         charset: set(_foreign_words(known.encode(charset, "ignore"))).intersection(words) for charset in candidates
     }

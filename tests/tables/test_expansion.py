@@ -73,6 +73,7 @@ BOMBS = {
     "objects": (lambda: repeated_in_gzip(b"[", b"{},", 100), 413),
     "numbers": (lambda: repeated_in_gzip(b'{"x": [', b"0,", 110), 413),
     "empty-lines": (lambda: repeated_in_gzip(b"", b"{}\n", 100), 422),
+    "blank-lines": (lambda: repeated_in_gzip(b'{"x": 1}', b"\n", 100), 422),
     "commas": (lambda: repeated_in_gzip(b"", b"," * (MIB - 1) + b"\n", 50), 422),
     "nested-archives": (lambda: zipped({"a.gz": repeated_in_gzip(b"x\n", b"1\n", 300)}), 413),
 }

@@ -199,10 +199,13 @@ def test_parquet_types(api):
         "level": pa.array(["a"]).dictionary_encode(),
         "cents": pa.array(["1.25"]).cast(pa.decimal128(5, 2)),
         "nothing": [None],
+        "view": pa.array(["a"], pa.string_view()),
+        "json": pa.array(["{}"], pa.json_()),
         "tags": [[1]],
     }
     dataset, values = as_read(api, parquet(columns))
     expected = {"zoned": ["1970-01-01T01:00:00"], "lasted": [1.5], "level": ["a"], "cents": [1.25], "nothing": [None]}
+    expected |= {"view": ["a"], "json": ["{}"]}
     assert (values, codes(dataset)) == (expected, ["column_dropped"])
 
 

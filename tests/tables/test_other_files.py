@@ -55,7 +55,13 @@ def test_a_charset_is_guessed_and_the_guess_is_shown(api, charset, levels):
 
 
 def test_unicode_and_a_given_charset_are_no_guess(api):
-    for charset, options in (("utf-8", {}), ("utf-8-sig", {}), ("utf-16", {}), ("cp1251", {"charset": "cp1251"})):
+    for charset, options in (
+        ("utf-8", {}),
+        ("utf-8-sig", {}),
+        ("utf-16", {}),
+        ("utf-32", {}),
+        ("cp1251", {"charset": "cp1251"}),
+    ):
         assert codes(api.upload("город,y\nТверь,1\n".encode(charset), **options)) == []
 
 
@@ -71,6 +77,9 @@ def test_unicode_and_a_given_charset_are_no_guess(api):
         ('"x" "y"\n"1" 5 6\n"2" 7 8\n', [[1, 5, 6], [2, 7, 8]]),
         ("# made by a script\n1 2\n3 4\n", [[1, 2], [3, 4]]),
         ("Readings\n\nx y z\n1 2 3\n4 5 6\n", [[1, 2, 3], [4, 5, 6]]),
+        ("day y\n2024-01-01 5\n2024-01-02 16\n", [["2024-01-01", 5], ["2024-01-02", 16]]),
+        ('1 2 "a, b"\n3 4 "c, d"\n', [[1, 2, "a, b"], [3, 4, "c, d"]]),
+        ("1\t2\n3\t\t4\n5\t6\n", [[1, 2], [3, 4], [5, 6]]),
         ("address\n12 Main\n13 Oak\n", [["12 Main"], ["13 Oak"]]),
         ("price\n1 234,5\n2 000\n", [[1234.5], [2000]]),
         ("sold on\n31 Jan 2024\n1 Feb 2024\n", [["2024-01-31"], ["2024-02-01"]]),
@@ -107,6 +116,13 @@ def test_a_header_of_years_is_found_below_notes(api, preamble):
     assert (dataset["rows"], names) == (12, ["Country", "Code", "2018", "2019", "2020"])
 
 
+@pytest.mark.parametrize("years", [["2020"], ["2019", "2020"]])
+def test_few_years_make_a_header_below_narrower_notes(api, years):
+    rows = "".join(f"C{row},K,{'2001,' * (len(years) - 1)}{row}\n" for row in range(12))
+    values = as_read(api, f"Source,E\n\nUpdated,2020-01-01\n\nCountry,Code,{','.join(years)}\n{rows}")[1]
+    assert (list(values), values["2020"]) == (["Country", "Code", *years], list(range(12)))
+
+
 def test_dates_above_numbers_are_names(api):
     assert as_read(api, "land,2020-01-22,2020-01-23\nFR,1,2\nDE,3,4\n")[1]["2020-01-23"] == [2, 4]
 
@@ -133,6 +149,7 @@ def test_a_zip_of_one_table_is_read(api, files):
         (bz2.compress(CSV), 415, "bzip2"),
         (b"% a note, with a comma\n\n@RELATION t\n@attribute x numeric\n@data\n1\n", 415, "ARFF"),
         (b"1.5 1:0.5 3:2\n-1 2:1e-3\n", 415, "svmlight"),
+        (b"1 3:12\n0 1:0.5 2:1\n", 415, "svmlight"),
         (b"# Generated\n+1 qid:3 1:1 7:0.2 # a\r\n", 415, "svmlight"),
     ],
     ids=lambda value: "file" if isinstance(value, bytes) else None,
