@@ -48,7 +48,8 @@ class PathQuery(Request):
 
 class EvaluateQuery(ReadOptions, PointQuery):
     def cell_options(self) -> CellOptions | None:
-        return self if self.decimal or self.day_first is not None or self.missing else None
+        is_given = self.decimal or self.day_first is not None or self.missing or self.latest_year or self.exact_levels
+        return self if is_given else None
 
 
 class PredictQuery(EvaluateQuery):

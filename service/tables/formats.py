@@ -37,11 +37,12 @@ _OTHER_FILES = {
     rb"\$FL[23]@": "SPSS's sav",
 }
 _LABEL, _CLOCK = r"[-+\d][-+.,\de]*", r"[ \t]+\d\d?:[0-5]\d(?!\S)"
+_PAIR = r"[ \t]+(qid|\d+):[-+.\deE]+(?!\S)"
 _OTHER_TEXT = {
     r"(?i)\s*<(\?xml|!doctype|html|table)": "XML or HTML",
     r"(?i)(%.*\n\s*)*@relation\s": "ARFF",
     # A label, then index:value pairs. Lines whose pairs could all be times of day show nothing.
-    rf"((#.*|{_LABEL}({_CLOCK})* *)\n){{,99}}{_LABEL}({_CLOCK})*(?!{_CLOCK})[ \t]+(qid|\d+):[-+.\deE]+(?!\S)": "svmlight",
+    rf"((#.*|{_LABEL}({_CLOCK})* *)\n){{,99}}{_LABEL}({_CLOCK})*(?!{_CLOCK}){_PAIR}": "svmlight",
     r"%%MatrixMarket": "Matrix Market",
 }
 _JSON_START = re.compile(r'\s*(//.*\s*|```.*\s*)?(\{\s*["}]|\[\s*[\[{\]])')

@@ -12,7 +12,7 @@ from service.tables.cells import clean, factorize, level_of
 from service.tables.reading import Reading
 
 # Letter case tells codes apart: mA and MA, mPa and MPa, a0Bc7 and a0bC7. Any other level with a word in it folds.
-CASE_BLIND = re.compile(r"(?!(?=.{,4}$|\S*\d\S*$)(?=.*[a-z]).+[A-Z]).*?[^\W\d_]{3}")
+CASE_BLIND = re.compile(r"(?!(?=.{,4}$|(?=.*\d)\S*$)(?=.*[a-z]).+[A-Z]).*?[^\W\d_]{3}")
 # Numbers that a dataset may have stored as floats. 007 and +44 are codes, and a long integer keeps its digits.
 STORED_AS_FLOAT = re.compile(r"(?!0\d|-?\d{16,}$)-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _LONGEST_NUMBER = 400

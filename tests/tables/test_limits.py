@@ -90,7 +90,7 @@ PAST_A_LIMIT = {
     "unzipped Parquet": (lambda: parquet({"x": [0] * UPLOAD_BYTES}), 413, "Unzipped"),
     "unzipped workbook": (lambda: workbook(data=[[f"{row}" + "a" * 30_000] for row in range(40)]), 413, "Unzipped"),
     "unzipped zip": (lambda: zipped({"a.csv": TOO_LONG}), 413, "Unzipped"),
-    "Parquet's dictionary": (lambda: repeated_in_parquet(500), 413, "text is over"),
+    "Parquet's dictionary": (lambda: repeated_in_parquet(500, 10_000), 413, "text is over"),
     "Parquet's prefixes": (lambda: repeated_in_parquet(500, 10_000, **BY_PREFIX), 413, "text is over"),
     "shared text": (lambda: repeated_in_xlsx(100), 413, "cells are over"),
     "sparse sheet": (lambda: workbook(data={"A1": "x", "A2": 1, "XFD1048576": 1}), 413, "XFD1048576"),
