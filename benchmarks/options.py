@@ -7,7 +7,7 @@ from sklearn.preprocessing import scale
 
 from benchmarks.measuring import header, row, seconds, timed
 from benchmarks.workloads import WORKLOADS, DatasetInMemory, encode, simulate
-from service.training.config import TrainingConfig
+from service.training.planning.config import TrainingConfig
 from service.training.train import train
 
 

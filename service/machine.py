@@ -7,6 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from joblib import cpu_count
+
+CORES: int = cpu_count()  # It heeds a container's quota.
 
 
 def half_of_memory(root: Path = Path("/")) -> int:

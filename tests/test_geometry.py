@@ -15,7 +15,7 @@ from service.reports.geometry import contour
 from service.tables.dataset import Dataset, write_dataset
 from service.tables.formats import open_table
 from service.tables.options import ReadOptions
-from service.training.config import TrainingConfig
+from service.training.planning.config import TrainingConfig
 from service.training.train import train
 
 

@@ -19,7 +19,7 @@ def shrinkage():
 
     from benchmarks.workloads import DatasetInMemory
     from service.jobs.fit import train
-    from service.training.config import TrainingConfig
+    from service.training.planning.config import TrainingConfig
 
     with pa.OSFile(str(folder / "table.arrow")) as file:
         dataset = DatasetInMemory(pa.ipc.open_file(file).read_all())

@@ -8,7 +8,7 @@ from service.jobs.schema import Cell, JsonTable, Time
 from service.model.summary import Metrics, Summary
 from service.schema import Notice, Schema
 from service.tables.profile import Profile
-from service.training.config import Metric
+from service.training.planning.config import MetricName
 
 Item = TypeVar("Item")
 
@@ -148,7 +148,7 @@ class CurvePoint(_AtLambda):
 class ValidationCurve(Schema):
     """Every point that was tried. Empty for a job without validation."""
 
-    metric: Metric | None
+    metric: MetricName | None
     """What the scores are, on the log scale if the target was."""
     folds: int
     """The number of folds."""

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from service.model.inputs import level_index
-from service.model.model import Encoder, Model
+from service.model.model import Model
 from service.model.points import Point
 from service.model.predictor import Predictor
 from service.schema import Notice, Schema
@@ -40,7 +40,7 @@ class ExportedLevels(Schema):
     """The column's name."""
     type: Literal["categorical"] = "categorical"
     """The kind of column."""
-    encoder: Encoder
+    encoder: str
     """How levels became terms in training. The effects already account for it."""
     missing_values: list[str]
     """The caller's own levels that mean missing."""
@@ -90,9 +90,9 @@ def export_document(model: Model, point: Point) -> ExportedModel:
         target=model.target.name,
         lambda_=predictor.lambda_,
         l1_ratio=point.of(model.path.l1_ratios),
-        base=model.target_mean,
+        base=model.base,
         warnings=point.notices(),
-        smearing=None if model.path.smearing is None else point.of(model.path.smearing),
+        smearing=model.path.smearing_at(point),
         columns=columns,
     )
 
@@ -105,7 +105,7 @@ def _needs_format_2(column: ExportedNumbers | ExportedLevels) -> bool:
 
 def _numbers(predictor: Predictor, column: int) -> ExportedNumbers:
     model = predictor.model
-    reading, term = model.columns[column], model.first_terms[column]
+    reading, term = model.columns[column], int(np.searchsorted(model.terms.column, column))
     return ExportedNumbers(
         **{field: getattr(reading, field) for field in Reading.model_fields},
         missing_numbers=declared_values(reading.missing_values, dates=False) if reading.type == "numeric" else [],
@@ -116,7 +116,7 @@ def _numbers(predictor: Predictor, column: int) -> ExportedNumbers:
 
 def _levels(predictor: Predictor, column: int) -> ExportedLevels:
     reading, lookup = level_index(predictor.model, column, None).reading, predictor.model.lookups[column]
-    *seen, unseen, imputed = predictor.effects[column].tolist()
+    *seen, unseen = lookup.effects(predictor.coefs[lookup.terms], predictor.model.terms.mean[lookup.terms]).tolist()
     effects = {spelling_of(level, reading): effect for level, effect in zip(lookup.levels, seen, strict=True)}
     declared = [level for level in map(level_of, reading.missing_values) if level is not None]
     return ExportedLevels(
@@ -126,6 +126,6 @@ def _levels(predictor: Predictor, column: int) -> ExportedLevels:
         fold_levels=reading.fold_levels,
         level_numbers=reading.level_numbers,
         effects={level: effect for level, effect in effects.items() if level and level not in declared},
-        missing_effect=imputed if lookup.encoder == "ordinal" else effects.get(None, unseen),
+        missing_effect=effects.get(None, unseen),
         unseen_effect=unseen,
     )

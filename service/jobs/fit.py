@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from service.jobs.schema import JobRequest
-from service.model.plain import to_plain
+from service.model.stored import to_plain
 from service.processes import tell_parent
 from service.settings import Settings
 from service.store.files import Files

@@ -7,7 +7,7 @@ from pydantic import Field, SkipValidation
 
 from service.schema import Schema
 from service.store.aliases import AliasName
-from service.training.config import TrainingConfig
+from service.training.planning.config import TrainingConfig
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")

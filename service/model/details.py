@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from service.families.metrics import Scores
 from service.schema import Floats, Ints
 
 STRONGEST_TERMS = 200
@@ -49,8 +50,8 @@ class Details:
     residual_count: int
     validated_mse: Floats | None  # Along the path, on the fitted scale.
     variance: Floats | None  # Of predictions between training sets, along the path, estimated.
-    least_squares: dict[str, dict[str, float | None] | None]  # Its train, cv and test metrics.
-    baseline: dict[str, dict[str, float | None] | None]  # Likewise, of predicting the training mean.
+    least_squares: dict[str, Scores | None]  # Its train, cv and test metrics.
+    baseline: dict[str, Scores | None]  # Likewise, of predicting the training mean.
     least_squares_norms: tuple[float, float]  # L1 and L2, of its standardized coefficients.
     surface: Surface
     sample: Sample

@@ -37,10 +37,9 @@ def level_index(model: Model, column: int, options: CellOptions | None) -> Level
     levels, reading = model.lookups[column].levels, model.columns[column]
     if options and (options.missing or options.exact_levels):
         return LevelIndex(levels, with_options(reading, options))
-    kept: dict[int, LevelIndex] = vars(model).setdefault("level_indexes", {})
-    if column not in kept:
-        kept[column] = LevelIndex(levels, reading)
-    return kept[column]
+    if column not in model.level_indexes:
+        model.level_indexes[column] = LevelIndex(levels, reading)
+    return model.level_indexes[column]
 
 
 class NumberReader:

@@ -1,30 +1,21 @@
 """A fitted model: what predictions, coefficients, the path and the validation curve are read from."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any
 
 import numpy as np
 
 from service.errors import InvalidInput, quoted
+from service.families.family import Family
+from service.features.effect import Effect
+from service.features.levels import Lookup
 from service.model.points import Point, point_at
 from service.schema import Flags, Floats, Ints
+from service.tables.levels import LevelIndex
 from service.tables.options import FileOptions
 from service.tables.reading import Reading
-
-Encoder = Literal["onehot", "target", "count", "ordinal"]
-OTHER_LEVELS = "(other)"
-
-
-@dataclass
-class Lookup:
-    """How a categorical column's levels become terms. None is the level of a gap."""
-
-    encoder: Encoder
-    levels: list[str | None]
-    values: Floats  # Each level's number; under onehot, its term's place among the column's terms.
-    unseen: float | None  # The value of the column's terms for any other level; None is their mean.
 
 
 @dataclass
@@ -32,11 +23,10 @@ class Terms:
     """One entry a term, grouped by column in the columns' order."""
 
     column: Ints
+    suffix: list[str]  # What follows the column's name in the term's.
     level: list[str | None]
     mean: Floats
     scale: Floats  # The standard deviation; 0 for a constant term.
-    low: Floats  # The training range; infinite unless the column is numeric or a date.
-    high: Floats
     score: Floats | None  # From select_k_best; NaN for a constant term.
     selected: Flags | None
 
@@ -58,6 +48,9 @@ class Path:
     def point(self, place: int) -> Point:
         return Point(float(self.lambdas[place]), place)
 
+    def smearing_at(self, point: Point) -> float | None:
+        return None if self.smearing is None else float(point.of(self.smearing))
+
 
 @dataclass
 class Curve:
@@ -69,7 +62,7 @@ class Curve:
     l1_ratios: Floats
     l1: Floats  # The textbook strengths, of RSS + l1 * sum|b| + l2 * sum b^2.
     l2: Floats
-    k: Ints | None
+    axes: dict[str, list[Any]]  # Whatever else was searched, such as k.
     mean: Floats
     se: Floats
     train: Floats
@@ -79,17 +72,20 @@ class Curve:
 
 @dataclass
 class Model:
+    family: Family
     target: Reading
     weight: Reading | None
     file_options: FileOptions  # What it took to read the training file.
     target_range: tuple[float, float] | None  # Of the training rows, in own units. Format 1 did not keep it.
-    target_mean: float  # On the scale that was fitted.
+    base: float  # The linear predictor of the average training row.
     training_rows: int
     columns: list[Reading]
-    lookups: dict[int, Lookup]  # By column.
+    ranges: Floats  # (2, columns): each numeric column's least and greatest training value.
+    effects: list[Effect]
     terms: Terms
     path: Path
     curve: Curve | None
+    level_indexes: dict[int, LevelIndex] = field(default_factory=dict)  # Made on first use, and not stored.
 
     def point(self, choice: str | None) -> Point:
         """The point that a `lambda` parameter names."""
@@ -118,7 +114,7 @@ class Model:
 
     @cached_property
     def intercepts(self) -> Floats:
-        return self.target_mean - self.path.coefs @ self.terms.mean[self.path.terms]
+        return self.base - self.path.coefs @ self.terms.mean[self.path.terms]
 
     @cached_property
     def standardized(self) -> Floats:
@@ -126,17 +122,18 @@ class Model:
         return self.path.coefs * self.terms.scale[self.path.terms]
 
     @cached_property
-    def first_terms(self) -> Ints:
-        """Where each column's terms begin, and after the last, where they end."""
-        return np.searchsorted(self.terms.column, np.arange(len(self.columns) + 1))
+    def lookups(self) -> dict[int, Lookup]:
+        """By categorical column."""
+        return {effect.column: effect for effect in self.effects if isinstance(effect, Lookup)}
 
     @cached_property
     def term_names(self) -> list[str]:
-        onehot = {column for column, lookup in self.lookups.items() if lookup.encoder == "onehot"}
-        names = [self.columns[column].name for column in self.terms.column.tolist()]
-        taken = Counter(column.name for place, column in enumerate(self.columns) if place not in onehot)
-        for term in np.flatnonzero(np.isin(self.terms.column, list(onehot))).tolist():
-            plain = name = f"{names[term]}_{self.terms.level[term] or '(missing)'}"
+        """A name that is taken gets #2, #3 and so on. Those without a suffix come first."""
+        pairs = list(zip(self.terms.column.tolist(), self.terms.suffix, strict=True))
+        names = [self.columns[column].name + suffix for column, suffix in pairs]
+        taken = Counter(self.columns[column].name for column, suffix in pairs if not suffix)
+        for term in (term for term, (_, suffix) in enumerate(pairs) if suffix):
+            plain = name = names[term]
             while name in taken:
                 taken[plain] += 1
                 name = f"{plain}#{taken[plain]}"

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from service.errors import InvalidInput, quoted
+from service.families.metrics import METRICS, mean_scores
+from service.families.metrics.metric import Totals, pooled
 from service.model.details import Details
 from service.model.inputs import NumberReader
-from service.model.metrics import ErrorSums, mean_metrics
 from service.model.points import Point
 from service.model.predictor import BoundPredictor, Flagged, Predictor
 from service.model.summary import Metrics
@@ -79,29 +80,23 @@ class Prediction:
     @np.errstate(all="ignore")
     def _predict(self, bound: BoundPredictor, batch: Sequence[Cells], first_row: int) -> Outputs:
         contributions = bound.contributions(batch, first_row, self._flagged)
-        fitted = bound.fitted(contributions)
-        predictions = self.predictor.in_own_units(fitted)
+        model, linear = self.predictor.model, bound.linear_predictor(contributions)
+        predictions = self.predictor.predict(linear)
         outputs = Outputs({"predictions": predictions})
-        is_logged = predictions is not fitted
         if self._interval:
-            lower, upper = (np.exp(fitted + offset) if is_logged else fitted + offset for offset in self._interval)
-            outputs.values |= {
-                "lower": np.minimum(lower, predictions),
-                "upper": np.maximum(upper, predictions),
-            }
+            lower, upper = (model.family.predict(linear + offset) for offset in self._interval)
+            outputs.values |= {"lower": np.minimum(lower, predictions), "upper": np.maximum(upper, predictions)}
         finite = np.isfinite(outputs.values.get("upper", predictions))
         if not finite.all():
             raise InvalidInput(
                 f"Row {first_row + finite.argmin()} is so far outside the training range that its prediction "
                 "overflows. Check its values."
             )
-        model = self.predictor.model
         lowest, highest = model.plausible_range
         self._flagged.add("implausible", model.target.name, (predictions < lowest) | (predictions > highest), first_row)
         if self.explain:
-            if is_logged:  # Share out the change in own units in proportion to the changes in the logarithm.
-                change = fitted - model.target_mean
-                contributions *= self.base * np.where(change == 0, 1, np.expm1(change) / change)
+            # The change in the prediction is shared out in proportion to the changes in the linear predictor.
+            contributions *= model.family.slope(model.base, linear - model.base) * (self.predictor.smearing or 1)
             present = dict(zip(bound.columns, contributions + 0.0, strict=True))
             in_order = (column.name for column in model.columns)
             outputs.contributions = {name: present[name] for name in in_order if name in present}
@@ -110,7 +105,7 @@ class Prediction:
     @property
     def base(self) -> float:
         """The prediction for the average row."""
-        return float(self.predictor.in_own_units(np.array(self.predictor.model.target_mean)))
+        return float(self.predictor.predict(np.array(self.predictor.model.base)))
 
 
 @np.errstate(all="ignore")
@@ -124,7 +119,7 @@ def evaluate(predictor: Predictor, table: Table, options: CellOptions | None) ->
     readings = [model.target, model.weight] if model.weight and weight else [model.target]
     places = [table.names.index(name) for name in (target, weight) if name]
     reader, prediction = NumberReader(readings, options), Prediction(predictor, table, options)
-    sums, rows, first_row = [], 0, 0
+    totals, first_row = [], 0
     for batch, outputs in prediction.batches():
         actual, *given = reader.read([batch[place] for place in places], len(batch[0]), first_row)
         weights = given[0] if given else np.ones(len(actual))
@@ -132,9 +127,9 @@ def evaluate(predictor: Predictor, table: Table, options: CellOptions | None) ->
         if (faulty := kept & ~(weights >= 0)).any():
             raise InvalidInput(f"Row {first_row + faulty.argmax()} of {quoted(weight)} is not a weight of 0 or more.")
         if (kept := kept & (weights > 0)).any():
-            errors = (outputs.values["predictions"] - actual)[None, kept]
-            sums.append(ErrorSums.of(actual[kept], errors, weights[kept]))
-        rows, first_row = rows + int(kept.sum()), first_row + len(actual)
-    if not sums:
+            predicted = outputs.values["predictions"][None, kept]
+            totals.append(Totals.of(METRICS.values(), actual[kept], predicted, weights[kept]))
+        first_row += len(actual)
+    if not totals:
         raise InvalidInput(f"No row has a value for the target {quoted(target)}. Send rows that have it.")
-    return rows, mean_metrics([ErrorSums.merge(sums)]), prediction.notices()
+    return pooled(totals).rows, Metrics.model_validate(mean_scores([pooled(totals)])[0]), prediction.notices()

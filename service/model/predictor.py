@@ -7,8 +7,9 @@ from functools import lru_cache
 import numpy as np
 
 from service.errors import InvalidInput, quoted
+from service.features.effect import Inputs
 from service.model.inputs import NumberReader, level_index
-from service.model.model import Lookup, Model
+from service.model.model import Model
 from service.model.points import Point
 from service.schema import Flags, Floats, Notice
 from service.tables.cells import Cells, to_arrow
@@ -54,84 +55,63 @@ class Predictor:
         self.lambda_ = point.lambda_
         self.coefs = model.coefficients(point)
         self.has_weight = np.bincount(model.terms.column, self.coefs != 0, len(model.columns)) > 0
-        self.effects = {column: self._effects(column, lookup) for column, lookup in model.lookups.items()}
+        self.smearing = model.path.smearing_at(point)
         self.for_columns = lru_cache(maxsize=4)(lambda names: BoundPredictor(self, names, None))
 
-    def _effects(self, column: int, lookup: Lookup) -> Floats:
-        """What each level adds to the average row's prediction; then an unseen level; then an imputed one."""
-        terms = slice(*self.model.first_terms[column : column + 2])
-        coefs = self.coefs[terms]
-        average = coefs @ self.model.terms.mean[terms]
-        own = coefs[lookup.values.astype(int)] if lookup.encoder == "onehot" else coefs[0] * lookup.values
-        return np.append(own - average, [0 if lookup.unseen is None else lookup.unseen * coefs[0] - average, 0])
-
-    def in_own_units(self, fitted: Floats) -> Floats:
-        smearing = self.model.path.smearing
-        return fitted if smearing is None else np.exp(fitted) * self.point.of(smearing)
+    def predict(self, linear: Floats) -> Floats:
+        return self.model.family.predict(linear, self.smearing)
 
 
 class BoundPredictor:
     """A predictor matched to one table's column names."""
 
     def __init__(self, predictor: Predictor, names: Sequence[str], options: CellOptions | None) -> None:
-        model = predictor.model
-        self._base = model.target_mean
-        places = _match_columns(predictor, names)
-        numeric = [column for column in places if column not in model.lookups]
-        self._numeric_names = [model.columns[column].name for column in numeric]
-        self._numeric_places = [places[column] for column in numeric]
-        self._reader = NumberReader([model.columns[column] for column in numeric], options)
-        terms = model.first_terms[numeric, None]
-        self._coefs, self._means = predictor.coefs[terms], model.terms.mean[terms]
-        self._low, self._high = model.terms.low[terms], model.terms.high[terms]
-        self._levels = [
-            _LevelReader(predictor, column, places[column], options) for column in places if column in model.lookups
-        ]
-        self.columns = self._numeric_names + [levels.name for levels in self._levels]
+        self._model = model = predictor.model
+        found = _match_columns(predictor, names)
+        self._numeric = [column for column in found if column not in model.lookups]
+        self._numeric_places = [found[column] for column in self._numeric]
+        self._reader = NumberReader([model.columns[column] for column in self._numeric], options)
+        self._low, self._high = model.ranges[:, self._numeric, None]
+        self._has_weight = predictor.has_weight
+        categorical = [column for column in found if column in model.lookups]
+        self._indexes = [(column, found[column], level_index(model, column, options)) for column in categorical]
+
+        self.columns = [model.columns[column].name for column in (*self._numeric, *categorical)]
+        places = np.full(len(model.columns), -1)
+        places[[*self._numeric, *categorical]] = np.arange(len(self.columns))
+        bound = (own.at(predictor.coefs[own.terms], model.terms.mean[own.terms], places) for own in model.effects)
+        self._effects = [contribute for contribute in bound if contribute]
 
     def contributions(self, batch: Sequence[Cells], first_row: int, flagged: Flagged) -> Floats:
-        """(`columns`, rows): what each adds to the average row's prediction, on the fitted scale."""
-        rows = len(batch[0])
-        values = self._reader.read([batch[place] for place in self._numeric_places], rows, first_row)
-        out = np.empty((len(self.columns), rows))
-        np.multiply(values - self._means, self._coefs, out=out[: len(values)])
-        usual = (values >= self._low) & (values <= self._high)
-        if not usual.all():
-            for column in np.flatnonzero(~usual.all(axis=1)).tolist():
-                gaps = np.isnan(values[column])
-                out[column, gaps] = 0
-                flagged.add("imputed", self._numeric_names[column], gaps, first_row)
-                if self._coefs[column]:
-                    flagged.add("out_of_range", self._numeric_names[column], ~usual[column] & ~gaps, first_row)
-        for column, levels in enumerate(self._levels, len(values)):
-            out[column] = levels.effects(batch[levels.place], first_row, flagged)
-        return out
+        """(`columns`, rows): what each adds to the average row's linear predictor."""
 
-    def fitted(self, contributions: Floats) -> Floats:
+        def flag(code: str, column: int, flags: Flags) -> None:
+            flagged.add(code, self._model.columns[column].name, flags, first_row)
+
+        numbers = self._reader.read([batch[place] for place in self._numeric_places], len(batch[0]), first_row)
+        is_usual = (numbers >= self._low) & (numbers <= self._high)
+        inputs = Inputs(numbers, not is_usual.all(), {}, flag)
+        for place in np.flatnonzero(~is_usual.all(axis=1)).tolist() if inputs.has_gaps else ():
+            column, is_gap = self._numeric[place], np.isnan(numbers[place])
+            flag("imputed", column, is_gap)
+            flag("out_of_range", column, ~is_usual[place] & ~is_gap & self._has_weight[column])
+        for column, place, index in self._indexes:
+            cells = batch[place]
+            codes = index.exact_codes(cells) if isinstance(cells, list) else None
+            if codes is None:
+                codes = index.codes(to_arrow(cells, index.reading.name, first_row))
+                flag("unseen_level", column, codes == index.unknown)
+            inputs.codes[column] = codes
+        contributions = np.empty((len(self.columns), len(batch[0])))
+        for contribute in self._effects:
+            contribute(inputs, contributions)
+        return contributions
+
+    def linear_predictor(self, contributions: Floats) -> Floats:
         """Adds strictly in order, so that not even the last digit depends on the batch."""
-        if not len(contributions):
-            return np.full(contributions.shape[1], self._base)
-        if contributions.shape[1] == 1:
-            return contributions.cumsum(axis=0)[-1] + self._base
-        return contributions.sum(axis=0) + self._base
-
-
-class _LevelReader:
-    def __init__(self, predictor: Predictor, column: int, place: int, options: CellOptions | None) -> None:
-        self.place, self.name = place, predictor.model.columns[column].name
-        self._index = level_index(predictor.model, column, options)
-        self._effects = predictor.effects[column]
-        self._imputes_gaps = predictor.model.lookups[column].encoder == "ordinal"
-
-    def effects(self, cells: Cells, first_row: int, flagged: Flagged) -> Floats:
-        if isinstance(cells, list) and (codes := self._index.exact_codes(cells)) is not None:
-            return self._effects[codes]
-        codes, unseen = self._index.codes(to_arrow(cells, self.name, first_row)), self._index.unknown
-        if not self._imputes_gaps:
-            codes = np.minimum(codes, unseen)  # A gap is a level like any other.
-        flagged.add("unseen_level", self.name, codes == unseen, first_row)
-        flagged.add("imputed", self.name, codes > unseen, first_row)
-        return self._effects[codes]
+        if contributions.shape[1] == 1 and len(contributions):
+            return contributions.cumsum(axis=0)[-1] + self._model.base
+        return contributions.sum(axis=0) + self._model.base
 
 
 def _match_columns(predictor: Predictor, names: Sequence[str]) -> dict[int, int]:

@@ -4,15 +4,23 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from service.model.model import Encoder
+from service.families.metrics import METRICS
 from service.schema import Notice, Schema
 from service.tables.reading import ColumnType
 
 PenaltyType = Literal["ridge", "lasso", "elastic_net"]
 
 
+def _list_other_metrics(schema: dict[str, Any]) -> None:
+    for name, metric in METRICS.items():
+        schema["properties"].setdefault(name, {"type": ["number", "null"], "description": f"{metric.label}."})
+
+
 class Metrics(Schema):
     """Errors in the target's own units, weighted if rows are. An undefined one is null."""
+
+    # Every model has the fields below, and a new one has every other metric too.
+    model_config = ConfigDict(extra="allow", json_schema_extra=_list_other_metrics)
 
     mse: float | None
     """Mean squared error."""
@@ -49,15 +57,15 @@ class RowCounts(Schema):
     """Without a target, of weight 0, or duplicates."""
 
 
-class Feature(Schema):
+class FeatureColumn(Schema):
     """A column that the model uses."""
 
     name: str
     """The column's name."""
     type: ColumnType
     """How it is read."""
-    encoder: Encoder | None = Field(None, exclude_if=lambda encoder: encoder is None)
-    """How a categorical column becomes terms."""
+    encoder: str | None = Field(None, exclude_if=lambda encoder: encoder is None)
+    """How a categorical column becomes terms: `onehot`, `ordinal`, or another word of `encoders`."""
 
 
 class Summary(Schema):
@@ -83,7 +91,7 @@ class Summary(Schema):
     """The largest lambda whose score is within one standard error of the best."""
     rows: RowCounts
     """How many rows were trained on, held out and dropped."""
-    features: list[Feature]
+    features: list[FeatureColumn]
     """The columns used."""
     terms: int
     """Terms after encoding."""

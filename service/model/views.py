@@ -37,7 +37,7 @@ def coefficients(model: Model, point: Point, *, only_nonzero: bool = False) -> d
     return {
         "lambda": point.lambda_,
         "intercept": point.of(model.intercepts),
-        "smearing": None if path.smearing is None else point.of(path.smearing),
+        "smearing": path.smearing_at(point),
         "terms": [_labels(model, term) | own for term, own in zip(shown.tolist(), records, strict=True)],
         "warnings": [notice.model_dump() for notice in point.notices()],
     }
@@ -66,12 +66,7 @@ def validation_curve(model: Model) -> dict[str, Any]:
     curve = model.curve
     if curve is None:
         return {"metric": None, "folds": 0, "points": []}
-    figures = {
-        "lambda": curve.lambdas,
-        "l1_ratio": curve.l1_ratios,
-        "l1": curve.l1,
-        "l2": curve.l2,
-        "k": curve.k,
-    }
+    figures: dict[str, Any] = {"lambda": curve.lambdas, "l1_ratio": curve.l1_ratios, "l1": curve.l1, "l2": curve.l2}
+    figures |= {axis: np.array(values, object) for axis, values in curve.axes.items()}
     figures |= {"mean": curve.mean, "se": curve.se, "train": curve.train, "nonzero": curve.nonzero}
     return {"metric": curve.metric, "folds": curve.folds, "points": _records(figures, len(curve.mean))}

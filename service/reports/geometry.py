@@ -81,7 +81,7 @@ def contour(model: Model, details: Details, point: Point, x: str | None, y: str 
     def pair(values: Floats, of_intercept: float) -> Floats:
         return np.array([of_intercept if first is None else values[first], values[second]])
 
-    solution, gradient = pair(coefs, model.target_mean), pair(point.of(surface.gradients), 0)
+    solution, gradient = pair(coefs, model.base), pair(point.of(surface.gradients), 0)
     correlation = 0.0 if first is None else float(np.clip(surface.correlations[first, second], -1, 1))
     mse, l1_ratio = _mse(model, surface, point), point.of(model.path.l1_ratios)
 

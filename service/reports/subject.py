@@ -5,8 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from service.features.encoders import ENCODERS
+from service.features.encoders.ordinal import OrdinalEncoder
+from service.features.levels import ONE_HOT
 from service.model.details import Details
-from service.model.model import Encoder, Model
+from service.model.model import Model
 from service.model.points import Point
 from service.model.summary import Summary
 from service.reports.geometry import Contour, contour
@@ -14,11 +17,8 @@ from service.schema import Floats, Ints
 from service.tables.reading import Reading
 
 _SMOOTH_STEPS = 145  # Correlated terms make a narrow valley, which a coarser grid draws with a ragged edge.
-_ENCODED_UNITS = {
-    "onehot": "added for the row's level",
-    "ordinal": "ordinal: per step up its levels",
-    "target": "target-encoded: times the level's smoothed mean of the target",
-    "count": "count-encoded: times the level's number of training rows",
+_ENCODED_UNITS = {ONE_HOT: "added for the row's level"} | {
+    encoder.name: encoder.unit for encoder in (OrdinalEncoder, *ENCODERS.values())
 }
 
 
@@ -27,7 +27,7 @@ class ColumnEffect:
     name: str
     size: float  # The standard deviation of the column's contribution to predictions.
     terms: Ints  # Those that are not 0, strongest first.
-    encoder: Encoder | None
+    encoder: str | None
     unit: str  # What its coefficients are per.
 
     @property
@@ -44,10 +44,6 @@ class Subject:
     point: Point
     x: str | None = None
     y: str | None = None
-
-    @property
-    def is_logged(self) -> bool:
-        return self.model.path.smearing is not None
 
     @property
     def is_chosen(self) -> bool:
@@ -67,7 +63,7 @@ class Subject:
 
     @property
     def fitted_target(self) -> str:
-        return f"log {self.summary.target}" if self.is_logged else self.summary.target
+        return self.model.family.scale.format(self.summary.target)
 
     @cached_property
     def coefficients(self) -> Floats:
@@ -112,12 +108,12 @@ class Subject:
         sizes = np.abs(self.standardized)
         ranked = np.lexsort((-sizes, model.terms.column))  # Strongest first within each column.
         in_use = np.bincount(model.terms.column[sizes != 0], minlength=len(model.columns))
-        first_terms = model.first_terms.tolist()
+        first_terms = np.searchsorted(model.terms.column, np.arange(len(model.columns) + 1)).tolist()
         for column in np.flatnonzero(in_use).tolist():
             first, end = first_terms[column : column + 2]
             size, strongest = sizes[first], ranked[first : first + in_use[column]]
             encoder = model.lookups[column].encoder if column in model.lookups else None
-            if encoder == "onehot":  # A row has exactly one level, and a term's mean is its level's share of rows.
+            if encoder == ONE_HOT:  # A row has exactly one level, and a term's mean is its level's share of rows.
                 shares, coefs = model.terms.mean[first:end], self.coefficients[first:end]
                 size = np.sqrt(np.abs(shares) @ np.square(coefs - shares @ coefs))
             reading = model.columns[column]

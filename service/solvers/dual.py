@@ -14,8 +14,8 @@ from service.solvers.problem import NotOptimal, Penalty, Rows
 _LEAST_RIDGE = 1e-6
 
 
-def solve_point(loss: Rows, l1: float, l2: float, penalty: Penalty, start: Floats, tolerance: float) -> Floats:
-    x, y = loss.x, loss.y
+def solve_point(data: Rows, l1: float, l2: float, penalty: Penalty, start: Floats, tolerance: float) -> Floats:
+    x, y = data.x, data.y
     threshold = l1 * penalty.l1_weights
     ridge = l2 * penalty.l2_weights
     tie = np.where(ridge > 0, 0.0, _LEAST_RIDGE)

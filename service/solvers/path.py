@@ -4,7 +4,7 @@ import numpy as np
 
 from service.schema import Floats
 from service.solvers.active_set import ROUNDOFF
-from service.solvers.problem import Loss, NotOptimal, Penalty, Rows, violations
+from service.solvers.problem import Data, NotOptimal, Penalty, Rows, violations
 from service.solvers.spectrum import decompose
 from service.solvers.twins import find_twins
 from service.solvers.working_set import follow_gram, follow_wide
@@ -14,31 +14,31 @@ AIM = 1e-11
 PROMISE = 1e-7
 
 
-def solve_path(loss: Loss, l1: Floats, l2: Floats, penalty: Penalty, redundant: int = 0) -> Floats:
+def solve_path(data: Data, l1: Floats, l2: Floats, penalty: Penalty, redundant: int = 0) -> Floats:
     """Coefficients for each (l1, l2), given strongest first. `redundant` counts known dependences."""
-    if not loss.cross.any():
-        return np.zeros((len(l1), len(loss.cross)))
+    if not data.cross.any():
+        return np.zeros((len(l1), len(data.cross)))
     if l1.all():
-        return _solve_iteratively(loss, l1, l2, penalty)
-    coefs = np.zeros((len(l1), len(loss.cross)))
+        return _solve_iteratively(data, l1, l2, penalty)
+    coefs = np.zeros((len(l1), len(data.cross)))
     open_points = l1 > 0
     smooth = ~open_points
-    spectrum = decompose(loss, penalty.l2_weights, l2[smooth].min(), redundant, complete=False)
+    spectrum = decompose(data, penalty.l2_weights, l2[smooth].min(), redundant, complete=False)
     coefs[smooth] = spectrum.coefs(l2[smooth])
     # The decomposition ignores bounds, and weights far apart cost it digits.
     if (penalty.l2_weights != 1).any() or np.isfinite(penalty.lower).any() or np.isfinite(penalty.upper).any():
-        open_points[smooth] = ~_within(100 * AIM, loss, coefs[smooth], l1[smooth], l2[smooth], penalty)
+        open_points[smooth] = ~_within(100 * AIM, data, coefs[smooth], l1[smooth], l2[smooth], penalty)
     if open_points.any():
-        coefs[open_points] = _solve_iteratively(loss, l1[open_points], l2[open_points], penalty)
+        coefs[open_points] = _solve_iteratively(data, l1[open_points], l2[open_points], penalty)
     return coefs
 
 
-def _solve_iteratively(loss: Loss, l1: Floats, l2: Floats, penalty: Penalty) -> Floats:
-    tolerance = AIM * np.abs(loss.cross).max()
-    twins = find_twins(loss, penalty)
+def _solve_iteratively(data: Data, l1: Floats, l2: Floats, penalty: Penalty) -> Floats:
+    tolerance = AIM * np.abs(data.cross).max()
+    twins = find_twins(data, penalty)
     if twins is None:
-        return _follow(loss, l1, l2, penalty, tolerance)
-    coefs = twins.shared(_follow(loss.subset(twins.leaders), l1, l2, twins.merged(penalty), tolerance))
+        return _follow(data, l1, l2, penalty, tolerance)
+    coefs = twins.shared(_follow(data.subset(twins.leaders), l1, l2, twins.merged(penalty), tolerance))
     # Sharing out can round a coefficient to either side of its bound.
     for bound in (penalty.lower, penalty.upper):
         if np.isfinite(bound).any():
@@ -46,19 +46,19 @@ def _solve_iteratively(loss: Loss, l1: Floats, l2: Floats, penalty: Penalty) -> 
     return coefs
 
 
-def _follow(loss: Loss, l1: Floats, l2: Floats, penalty: Penalty, tolerance: float) -> Floats:
-    if isinstance(loss, Rows) and len(loss.cross) > 2 * len(loss.y) + 200:
-        return follow_wide(loss, l1, l2, penalty, tolerance)
-    return follow_gram(loss.as_gram(), l1, l2, penalty, np.zeros(len(loss.cross)), tolerance)
+def _follow(data: Data, l1: Floats, l2: Floats, penalty: Penalty, tolerance: float) -> Floats:
+    if isinstance(data, Rows) and len(data.cross) > 2 * len(data.y) + 200:
+        return follow_wide(data, l1, l2, penalty, tolerance)
+    return follow_gram(data.as_gram(), l1, l2, penalty, np.zeros(len(data.cross)), tolerance)
 
 
-def check_path(loss: Loss, coefs: Floats, l1: Floats, l2: Floats, penalty: Penalty) -> None:
-    if not _within(PROMISE, loss, coefs, l1, l2, penalty).all():
+def check_path(data: Data, coefs: Floats, l1: Floats, l2: Floats, penalty: Penalty) -> None:
+    if not _within(PROMISE, data, coefs, l1, l2, penalty).all():
         raise NotOptimal
 
 
-def _within(share: float, loss: Loss, coefs: Floats, l1: Floats, l2: Floats, penalty: Penalty) -> np.ndarray:
+def _within(share: float, data: Data, coefs: Floats, l1: Floats, l2: Floats, penalty: Penalty) -> np.ndarray:
     used = np.flatnonzero(coefs.any(axis=0))
-    gradients = loss.gradient(used, coefs.take(used, axis=1))
+    gradients = data.gradient(used, coefs.take(used, axis=1))
     worst = violations(gradients, np.ascontiguousarray(coefs), l1, l2, penalty)
-    return worst <= share * np.abs(loss.cross).max(initial=0.0) + 2 * ROUNDOFF * np.abs(coefs).sum(axis=1)
+    return worst <= share * np.abs(data.cross).max(initial=0.0) + 2 * ROUNDOFF * np.abs(coefs).sum(axis=1)

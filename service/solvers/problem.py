@@ -1,7 +1,7 @@
 """The problem every solver takes.
 
 Minimize  |y - Xb|^2 / 2 + l1 * sum(w1 |b|) + l2 * sum(w2 b^2) / 2  within bounds, where each term
-(column of X) has norm 1. The loss comes as moments (`Gram`) or as rows (`Rows`). Coefficients of
+(column of X) has norm 1. The data comes as moments (`Gram`) or as rows (`Rows`). Coefficients of
 several points are arrays of shape (points, terms).
 """
 
@@ -88,7 +88,7 @@ class Rows:
         return (self.y - coefs @ _rows(self.x, terms)) @ self.x[of].T
 
 
-Loss = Gram | Rows
+Data = Gram | Rows
 
 
 def _rows(matrix: Floats, terms: Ints) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from service.schema import Floats
 from service.solvers.krylov import needed_eigenpairs
-from service.solvers.problem import Gram, Loss, LostDigits, Rows
+from service.solvers.problem import Data, Gram, LostDigits, Rows
 
 # Shares of the largest eigenvalue. Below the first two, moments leave too few digits.
 _WEAKEST_FOR_LEAST_SQUARES = 1e-5
@@ -32,21 +32,21 @@ class Spectrum:
         return (self.shrinkage(l2) * self.loads) @ self.directions
 
 
-def decompose(loss: Loss, weights: Floats, weakest_l2: float, redundant: int, *, complete: bool) -> Spectrum:
+def decompose(data: Data, weights: Floats, weakest_l2: float, redundant: int, *, complete: bool) -> Spectrum:
     """`redundant` counts known dependences. Unless `complete`, directions the target lacks may be left out."""
     if (weights == 1).all():
-        return _decompose_plain(loss, weakest_l2, redundant, complete)
+        return _decompose_plain(data, weakest_l2, redundant, complete)
     free, held = np.flatnonzero(weights == 0), np.flatnonzero(weights)
     stretch = weights[held] ** -0.5
     # Fit the unpenalized terms first, and give the others what those leave unexplained.
-    first = _decompose_plain(loss.subset(free), 0.0, 0, complete)
-    overlap = first.directions @ loss.products(free)[:, held]
-    rest = loss.subset(held)
+    first = _decompose_plain(data.subset(free), 0.0, 0, complete)
+    overlap = first.directions @ data.products(free)[:, held]
+    rest = data.subset(held)
     if isinstance(rest, Gram):
         matrix = (rest.matrix - overlap.T @ overlap) * np.outer(stretch, stretch)
         rest = Gram(matrix, (rest.cross - first.loads @ overlap) * stretch)
-    elif isinstance(loss, Rows):
-        rest = Rows((rest.x - overlap.T @ (first.directions @ loss.x[free])) * stretch[:, None], rest.y)
+    elif isinstance(data, Rows):
+        rest = Rows((rest.x - overlap.T @ (first.directions @ data.x[free])) * stretch[:, None], rest.y)
     second = _decompose_plain(rest, weakest_l2, 0 if len(free) else redundant, complete, stretch.max(initial=0.0) ** 2)
     directions = np.zeros((len(first.loads) + len(second.loads), len(weights)))
     above, below = np.split(directions, [len(first.loads)])
@@ -57,22 +57,22 @@ def decompose(loss: Loss, weights: Floats, weakest_l2: float, redundant: int, *,
     return Spectrum(directions, values, np.concatenate([first.loads, second.loads]))
 
 
-def _decompose_plain(loss: Loss, weakest_l2: float, redundant: int, complete: bool, size: float = 1.0) -> Spectrum:
+def _decompose_plain(data: Data, weakest_l2: float, redundant: int, complete: bool, size: float = 1.0) -> Spectrum:
     """`size` is the squared norm of the longest term before any projection: the scale of round-off."""
-    if not len(loss.cross):
+    if not len(data.cross):
         return Spectrum(np.empty((0, 0)), np.empty(0), np.empty(0))
-    if isinstance(loss, Rows) and weakest_l2 < 10 * _WEAKEST_FOR_RIDGE * size * len(loss.cross):
-        directions, singular, fitted = np.linalg.svd(loss.x, full_matrices=False)
+    if isinstance(data, Rows) and weakest_l2 < 10 * _WEAKEST_FOR_RIDGE * size * len(data.cross):
+        directions, singular, fitted = np.linalg.svd(data.x, full_matrices=False)
         kept = singular > _NULL_SINGULAR_VALUE * max(singular[0], size**0.5)
-        return Spectrum((directions[:, kept] / singular[kept]).T, singular[kept] ** 2, fitted[kept] @ loss.y)
-    if isinstance(loss, Rows) and loss.is_wide:
-        values, vectors = _eigen(loss.row_products(), 0, size)
-        return Spectrum((vectors / values).T @ loss.x.T, values, loss.y @ vectors)
-    gram = loss.as_gram()
+        return Spectrum((directions[:, kept] / singular[kept]).T, singular[kept] ** 2, fitted[kept] @ data.y)
+    if isinstance(data, Rows) and data.is_wide:
+        values, vectors = _eigen(data.row_products(), 0, size)
+        return Spectrum((vectors / values).T @ data.x.T, values, data.y @ vectors)
+    gram = data.as_gram()
     if not complete and weakest_l2 >= NEGLIGIBLE_RIDGE * size and (pairs := needed_eigenpairs(gram, weakest_l2)):
         return _spectrum(gram, *pairs)
     values, vectors = _eigen(gram.matrix, redundant, size)
-    weakest = values[0] if len(values) and len(values) + redundant == len(loss.cross) else 0.0
+    weakest = values[0] if len(values) and len(values) + redundant == len(data.cross) else 0.0
     needed = _WEAKEST_FOR_RIDGE if weakest_l2 else _WEAKEST_FOR_LEAST_SQUARES
     if weakest + weakest_l2 < needed * values.max(initial=size):
         raise LostDigits
@@ -84,11 +84,11 @@ def _spectrum(gram: Gram, values: Floats, vectors: Floats) -> Spectrum:
     return Spectrum(directions, values, directions @ gram.cross)
 
 
-def rough_least_squares(loss: Loss) -> Floats:
+def rough_least_squares(data: Data) -> Floats:
     """Cheaply, with a negligible ridge in place of any care for rank."""
-    if isinstance(loss, Rows) and loss.is_wide:
-        return loss.x @ _solve_with_ridge(loss.row_products(), loss.y)
-    gram = loss.as_gram()
+    if isinstance(data, Rows) and data.is_wide:
+        return data.x @ _solve_with_ridge(data.row_products(), data.y)
+    gram = data.as_gram()
     if pairs := needed_eigenpairs(gram, NEGLIGIBLE_RIDGE):
         return _spectrum(gram, *pairs).coefs(np.array([NEGLIGIBLE_RIDGE]))[0]
     return _solve_with_ridge(gram.matrix, gram.cross)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from service.schema import Floats, Ints
-from service.solvers.problem import Loss, Penalty
+from service.solvers.problem import Data, Penalty
 
 _ROUNDOFF = 1e-10
 
@@ -29,9 +29,9 @@ class Twins:
         return (coefs / self.sizes)[:, self.leader_of] * self.signs + 0.0
 
 
-def find_twins(loss: Loss, penalty: Penalty) -> Twins | None:
+def find_twins(data: Data, penalty: Penalty) -> Twins | None:
     # Twins have the same product with the target, so only neighbours in that order need comparing.
-    strength = np.abs(loss.cross)
+    strength = np.abs(data.cross)
     order = strength.argsort()
     ranked = strength[order]
     close = ranked[1:] - ranked[:-1] <= _ROUNDOFF * ranked[-1]
@@ -42,12 +42,12 @@ def find_twins(loss: Loss, penalty: Penalty) -> Twins | None:
         waiting = np.sort(order[start : stop + 1])
         while len(waiting) > 1:
             first, others = waiting[0], waiting[1:]
-            products = loss.products(waiting[:1])[0]
+            products = data.products(waiting[:1])[0]
             alike = np.abs(products[others]) > 1 - _ROUNDOFF
             if alike.any():
                 twins, turned = others[alike], np.sign(products[others[alike]])
                 # Near twins have a product of 1 too, to this precision. Their other products tell.
-                same = np.abs(loss.products(twins) - turned[:, None] * products).max(axis=1) <= _ROUNDOFF
+                same = np.abs(data.products(twins) - turned[:, None] * products).max(axis=1) <= _ROUNDOFF
                 alike[alike] = same = same & _same_penalty(penalty, first, twins, turned > 0)
                 leader[twins[same]], signs[twins[same]] = first, turned[same]
             waiting = others[~alike]

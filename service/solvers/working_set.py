@@ -18,23 +18,23 @@ def follow_gram(gram: Gram, l1: Floats, l2: Floats, penalty: Penalty, start: Flo
     return coefs
 
 
-def follow_wide(loss: Rows, l1: Floats, l2: Floats, penalty: Penalty, tolerance: float) -> Floats:
-    path = np.zeros((len(l1), len(loss.cross)))
-    coef, gradient = np.zeros(len(loss.cross)), loss.cross
+def follow_wide(data: Rows, l1: Floats, l2: Floats, penalty: Penalty, tolerance: float) -> Floats:
+    path = np.zeros((len(l1), len(data.cross)))
+    coef, gradient = np.zeros(len(data.cross)), data.cross
     resting = np.zeros((_POINTS_A_ROUND, len(coef)))
     working: Ints = np.empty(0, np.int64)
     done = 0
     while done < len(l1):
-        if l2[done] > 0 and (l1[done] == 0 or np.count_nonzero(coef) > 3 * len(loss.y) + _SPARE_TERMS):
-            path[done] = coef = dual.solve_point(loss, l1[done], l2[done], penalty, coef, tolerance)
+        if l2[done] > 0 and (l1[done] == 0 or np.count_nonzero(coef) > 3 * len(data.y) + _SPARE_TERMS):
+            path[done] = coef = dual.solve_point(data, l1[done], l2[done], penalty, coef, tolerance)
             working = working[:0]
             done += 1
             continue
         points = slice(done, done + _POINTS_A_ROUND)
         working = _widen(working if len(working) else np.flatnonzero(coef), gradient, penalty)
-        gram = loss.subset(working).as_gram()
+        gram = data.subset(working).as_gram()
         coefs = follow_gram(gram, l1[points], l2[points], penalty.subset(working), coef[working], tolerance)
-        gradients = loss.gradient(working, coefs)
+        gradients = data.gradient(working, coefs)
         last_gradient = gradients[-1].copy()
         gradients[:, working] = 0
         # The other terms are all at 0, so they can be judged as if every term were.

@@ -15,8 +15,8 @@ import sqlalchemy as sa
 from service.errors import NotFound
 from service.model.details import Details
 from service.model.model import Model
-from service.model.plain import model_from_plain, to_plain
 from service.model.predictor import Predictor
+from service.model.stored import model_from_plain, to_plain
 from service.store import models, records, schema
 from service.store.files import DamagedFile, Files
 from service.store.models import ModelFiles

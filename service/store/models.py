@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from service.errors import Conflict, quoted
 from service.model.details import Details
 from service.model.model import Model
-from service.model.plain import details_from_plain, model_from_plain, to_plain
+from service.model.stored import details_from_plain, model_from_plain, to_plain
 from service.store import records
 from service.store.files import Files, model_files
 from service.store.schema import aliases, models

@@ -57,12 +57,20 @@ def read_levels(cells: pa.Array, reading: Reading) -> tuple[list[str | None], In
 class Vocabulary:
     """Numbers a column's levels as they appear. Each is named by its commonest spelling in the first batch it is in."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self.codes: dict[str | None, int] = {}
+    def __init__(self, reading: Reading, listed: list[str | None] | None = None) -> None:
+        """With `listed` levels it is closed: any other gets the code after theirs."""
+        self._reading, self._index = reading, LevelIndex(listed, reading) if listed else None
+        self.is_closed = bool(listed)
+        self.codes: dict[str | None, int] = {level: code for code, level in enumerate(listed or [])}
         self._code_of_key: dict[str | None, int] = {}
 
+    @property
+    def levels(self) -> list[str | None]:
+        return list(self.codes)
+
     def encode(self, cells: pa.Array) -> Ints:
+        if self._index:
+            return self._index.codes(cells)
         levels, places = read_levels(cells, self._reading)
         keys = {level: level_key(level, self._reading) for level in levels if level not in self.codes}
         newcomers = list(keys)
@@ -75,15 +83,9 @@ class Vocabulary:
         codes = [self._code_of_key[keys[level]] if level in keys else self.codes[level] for level in levels]
         return np.array(codes, np.int32)[places]
 
-    def ranks(self) -> Ints:
-        """Each code's place when levels are sorted, with the gap last."""
-        levels = list(self.codes)
-        order = sorted(range(len(levels)), key=lambda code: (levels[code] is None, levels[code] or ""))
-        return np.argsort(order)
-
 
 class LevelIndex:
-    """Finds cells among known levels. The codes after theirs mean an unknown level, then an unknown gap."""
+    """Finds cells among known levels. The code after theirs means any other."""
 
     def __init__(self, known: Sequence[str | None], reading: Reading) -> None:
         self.unknown = len(known)
@@ -109,7 +111,7 @@ class LevelIndex:
     def _find(self, level: str | None) -> int:
         key = level_key(level, self.reading)
         if key is None:
-            return self._codes.get(None, self.unknown + 1)
+            return self._codes.get(None, self.unknown)
         return self._code_of_key.get(key, self._codes.get(key, self.unknown))
 
 

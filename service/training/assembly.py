@@ -1,200 +1,158 @@
 """Turn a finished search into the model, its details and its summary."""
 
+from dataclasses import asdict
+
 import numpy as np
 
-from service.model.details import STRONGEST_TERMS, Details, DominantRows, Surface
-from service.model.model import Curve, Lookup, Model, Path, Terms
-from service.model.summary import Feature, Metrics, ModelMetrics, RowCounts, Summary
+from service.families.metrics.errors import MSE
+from service.model.details import STRONGEST_TERMS, Details, Surface
+from service.model.model import Curve, Model, Path, Terms
+from service.model.summary import FeatureColumn, ModelMetrics, RowCounts, Summary
 from service.schema import Notice
-from service.training.assessment import Assessment
-from service.training.design import Design
-from service.training.own_units import LEAST_SQUARES, MEAN, MODEL
-from service.training.search import Search
-from service.training.validation import part_losses
+from service.training.design.design import FIRST_NUMBER, TARGET
+from service.training.diagnostics.assessment import Assessment
+from service.training.diagnostics.dominance import Dominance
+from service.training.diagnostics.residuals import path_residuals, shown_rows
+from service.training.fitting.fitter import BASELINE, MODEL, UNPENALIZED
+from service.training.planning.plan import Plan
+from service.training.search.search import Search
 
 
-def build_model(search: Search, assessment: Assessment) -> Model:
+def build_model(plan: Plan, search: Search, assessment: Assessment) -> Model:
     design, fit, validation = search.problem.design, search.fit, search.validation
     path = Path(
         lambdas=search.candidate.lambdas,
         l1_ratios=search.candidate.l1_ratios,
         terms=fit.terms,
-        coefs=fit.coefs + 0.0,
+        coefs=fit.coefs + 0.0,  # Adding 0 turns -0 into 0.
         folds_nonzero=validation.folds_nonzero(search.winner) if validation else None,
-        smearing=assessment.smearing,
+        smearing=assessment.predictors.path_smearing,
         chosen=search.chosen,
         best=search.best if validation else None,
         within_one_se=search.within_one_se if validation else None,
     )
-    targets = design.extremes[:-1, :, design.own_target]
+    ranges = np.tile([[-np.inf], [np.inf]], len(plan.features))
+    ranges[:, design.numeric_columns] = assessment.ranges[:, FIRST_NUMBER:]
     return Model(
-        target=design.plan.target,
-        weight=design.plan.weight,
-        file_options=design.plan.file_options,
-        target_range=(float(targets[:, 0].min()), float(targets[:, 1].max())),
-        target_mean=float(search.problem.centered.means[design.target] + design.shifts[design.target]),
+        family=plan.family,
+        target=plan.target,
+        weight=plan.weight,
+        file_options=plan.file_options,
+        target_range=tuple(assessment.ranges[:, TARGET].tolist()),
+        base=float(search.problem.mean_response),
         training_rows=search.problem.split.rows,
-        columns=list(design.plan.features),
-        lookups=_lookups(design),
+        columns=list(plan.features),
+        ranges=ranges,
+        effects=[feature.effect(terms) for feature, terms in zip(design.features, design.feature_terms, strict=True)],
         terms=_terms(search),
         path=path,
         curve=_curve(search),
     )
 
 
-def _lookups(design: Design) -> dict[int, Lookup]:
-    plan, lookups, code_row = design.plan, {}, 0
-    for place, column in enumerate(plan.features):
-        encoder = plan.encoder(column)
-        if encoder == "ordinal":
-            levels = plan.ordered_levels(column)
-            lookups[place] = Lookup(encoder, levels, np.arange(1.0, len(levels) + 1), None)
-        elif encoder:
-            if encoding := design.encodings.get(code_row):
-                seen, values, unseen = (
-                    encoding.seen,
-                    encoding.tables[-1, 0] + encoding.shifts[-1],
-                    encoding.unseen,
-                )
-            else:
-                onehot = design.levels[code_row]
-                seen, values = onehot.place_of_code < len(onehot.names), onehot.place_of_code.astype(float)
-                unseen = 0.0
-            vocabulary = list(design.rows.vocabularies[code_row].codes)
-            codes = np.flatnonzero(seen)
-            other = None if plan.config.unseen == "mean" else float(unseen)
-            lookups[place] = Lookup(encoder, [vocabulary[code] for code in codes], values[codes], other)
-            code_row += 1
-    return lookups
-
-
 def _terms(search: Search) -> Terms:
-    problem = search.problem
-    design, slots = problem.design, problem.slots
-    level_of_slot: list[str | None] = [None] * design.size
-    for levels in design.onehots:
-        level_of_slot[levels.slots] = [*levels.names, None]
-    ranges = np.tile([[-np.inf], [np.inf]], design.size)
-    extremes = design.extremes[:-1, :, : design.target]
-    ranges[:, : design.target] = extremes[:, 0].min(axis=0), extremes[:, 1].max(axis=0)
+    problem, design = search.problem, search.problem.design
+    labels = [label for feature in design.features for label in feature.term_labels()]
+    suffixes, levels = zip(*(labels[term] for term in design.term_order.tolist()), strict=True)
     scores = selected = None
-    if search.candidate.k is not None:
-        scores, selected = np.full(len(slots), np.nan), np.zeros(len(slots), bool)
-        scores[problem.whole.terms] = problem.scores
-        selected[problem.selection(search.candidate.k).terms] = True
-    return Terms(
-        column=design.term_columns,
-        level=[level_of_slot[slot] for slot in slots.tolist()],
-        mean=(problem.centered.means + design.slot_shifts())[slots],
-        scale=problem.scales,
-        low=ranges[0, slots],
-        high=ranges[1, slots],
-        score=scores,
-        selected=selected,
-    )
+    if problem.scores is not None:
+        scores, selected = np.full(len(labels), np.nan), np.zeros(len(labels), bool)
+        scores[problem.varying.terms] = problem.scores
+        selected[problem.selection(search.candidate.variant).terms] = True
+    means = (problem.centered.means + design.slots.shifts)[problem.slots]
+    return Terms(design.term_columns, list(suffixes), list(levels), means, problem.scales, scores, selected)
 
 
 def _curve(search: Search) -> Curve | None:
-    cv, validation, candidates = search.problem.design.plan.config.cv, search.validation, search.candidates
-    if cv is None or validation is None:
+    validation, candidates, score = search.validation, search.candidates, search.metric.score
+    if validation is None:
         return None
-    sign = -1 if cv.metric == "r2" else 1
-    ks = [candidate.k for candidate in candidates if candidate.k]
+    length, variants = len(search.candidate.lambdas), [asdict(candidate.variant) for candidate in candidates]
     return Curve(
-        metric=cv.metric,
+        metric=search.metric.name,
         folds=validation.folds,
         lambdas=np.concatenate([candidate.lambdas for candidate in candidates]),
         l1_ratios=np.concatenate([candidate.l1_ratios for candidate in candidates]),
         l1=np.concatenate([candidate.l1 for candidate in candidates]),
         l2=np.concatenate([candidate.l2 for candidate in candidates]),
-        k=np.repeat(ks, len(candidates[0].lambdas)) if ks else None,
-        mean=sign * validation.losses,
-        se=validation.errors,
-        train=sign * part_losses(search.summary, search.totals, {None: search.final.paths}, cv.metric)[0],
+        axes={axis: [variant[axis] for variant in variants for _ in range(length)] for axis in variants[0]},
+        mean=score(validation.losses),
+        se=np.abs(score(validation.losses + validation.errors) - score(validation.losses)),
+        train=score(search.scorer.on_training_rows(search.metric, search.final.paths)),
         nonzero=np.concatenate([np.count_nonzero(fit.coefs, axis=1) for fit in search.final.paths]),
-        path_start=search.points.start,
+        path_start=search.winner * length,
     )
 
 
-def build_details(search: Search, assessment: Assessment) -> Details:
-    plain = search.final.least_squares
-    standardized = plain.coefs[0] * search.problem.scales[plain.terms]
-    validated = assessment.validated
-    validated_mse = validated.mse if validated else None
-    cv = search.problem.design.plan.config.cv
-    if search.validation and cv and cv.metric == "mse":  # Then it is known from all rows, not a sample.
-        validated_mse = search.validation.losses[search.points]
-    worst = assessment.dominance.worst if assessment.dominance else None
+def build_details(search: Search, assessment: Assessment, dominance: Dominance | None) -> Details:
+    validation, unpenalized = search.validation, search.final.unpenalized
+    residuals = validated_mse = None
+    if validation:
+        residuals, validated_mse = path_residuals(search, validation, assessment.sample)
+        if search.metric is MSE:  # Then it is known from all rows, not a sample.
+            validated_mse = search.by_candidate(validation.losses)[search.winner]
+    standardized = unpenalized.coefs[0] * search.problem.scales[unpenalized.terms]
     return Details(
-        residuals=validated.residuals if validated else None,
-        residual_count=validated.residual_count if validated else 0,
+        residuals=residuals,
+        residual_count=sum(len(batch.rows) for batch in assessment.sample) if validation else 0,
         validated_mse=validated_mse,
-        variance=search.validation.variance(search.winner) if search.validation else None,
-        least_squares=_as_data(assessment.metrics[LEAST_SQUARES]),
-        baseline=_as_data(assessment.metrics[MEAN]),
+        variance=validation.variance(search.winner) if validation else None,
+        least_squares=assessment.metrics[UNPENALIZED],
+        baseline=assessment.metrics[BASELINE],
         least_squares_norms=(float(np.abs(standardized).sum()), float(np.linalg.norm(standardized))),
         surface=_surface(search),
-        sample=assessment.sample,
-        dominant=DominantRows(worst.rows, worst.actual, worst.actual + worst.errors) if worst else None,
+        sample=shown_rows(search.problem.design, assessment.sample, assessment.sample_predictions),
+        dominant=dominance.rows if dominance else None,
     )
-
-
-def _as_data(metrics: dict[str, Metrics | None]) -> dict[str, dict[str, float | None] | None]:
-    return {rows: scores.model_dump() if scores else None for rows, scores in metrics.items()}
 
 
 def _surface(search: Search) -> Surface:
     problem, fit = search.problem, search.fit
-    selection = problem.selection(search.candidate.k)
+    selection = problem.selection(search.candidate.variant)
     used, coefs = np.searchsorted(selection.terms, fit.terms), fit.coefs * problem.scales[fit.terms]
-    # Strongest at the chosen point, then anywhere on the path, then by correlation with the target.
+    # Strongest at the chosen point, then anywhere on the path, then by correlation with the response.
     at_chosen, anywhere = np.zeros((2, len(selection.terms)))
     at_chosen[used], anywhere[used] = np.abs(coefs[search.chosen]), np.abs(coefs).max(axis=0)
-    strongest = np.lexsort((np.abs(selection.loss.cross), anywhere, at_chosen))[::-1][:STRONGEST_TERMS]
-    return Surface(
-        selection.terms[strongest],
-        selection.loss.subset(strongest).as_gram().matrix,
-        selection.loss.gradient(used, coefs, strongest),
-        part_losses(search.summary, search.totals, {None: [fit]}, "mse")[0],
-        *selection.penalty.subset(strongest),
-    )
+    strongest = np.lexsort((np.abs(selection.data.cross), anywhere, at_chosen))[::-1][:STRONGEST_TERMS]
+    kept = selection.subset(strongest)
+    gradients, mse = selection.data.gradient(used, coefs, strongest), search.scorer.on_training_rows(MSE, [fit])
+    return Surface(kept.terms, kept.data.as_gram().matrix, gradients, mse, *kept.penalty)
 
 
-def build_summary(search: Search, assessment: Assessment, model: Model, rows: int, notices: list[Notice]) -> Summary:
-    design = search.problem.design
-    plan, path, metrics = design.plan, model.path, assessment.metrics
-    test_rows = int(design.partition.sizes[-1])
+def build_summary(plan: Plan, search: Search, assessment: Assessment, model: Model, warnings: list[Notice]) -> Summary:
+    path, candidate, baseline = model.path, search.candidate, assessment.metrics[BASELINE]
+    train, test = model.training_rows, int(search.problem.design.partition.sizes[-1])
+    encoders = {lookup.column: lookup.encoder for lookup in model.lookups.values()}
     return Summary(
         target=plan.target.name,
         penalty=plan.config.penalty.type,
         lambda_=path.lambdas[path.chosen],
         l1_ratio=path.l1_ratios[path.chosen],
-        l1=search.candidate.l1[path.chosen],
-        l2=search.candidate.l2[path.chosen],
-        k=search.candidate.k,
+        l1=candidate.l1[path.chosen],
+        l2=candidate.l2[path.chosen],
+        **asdict(candidate.variant),
         lambda_min=None if path.best is None else path.lambdas[path.best],
         lambda_1se=None if path.within_one_se is None else path.lambdas[path.within_one_se],
-        rows=RowCounts(train=model.training_rows, test=test_rows, dropped=rows - model.training_rows - test_rows),
+        rows=RowCounts(train=train, test=test, dropped=plan.table_rows - train - test),
         features=[
-            Feature(name=column.name, type=column.type, encoder=plan.encoder(column)) for column in plan.features
+            FeatureColumn(name=column.name, type=column.type, encoder=encoders.get(place))
+            for place, column in enumerate(plan.features)
         ],
-        terms=len(design.term_columns),
+        terms=len(model.terms.column),
         nonzero=int(np.count_nonzero(path.coefs[path.chosen])),
         metrics=ModelMetrics.model_validate(
-            metrics[MODEL] | {"baseline": metrics[MEAN]["test"] or metrics[MEAN]["cv"]}
+            assessment.metrics[MODEL] | {"baseline": baseline["test"] or baseline["cv"]}
         ),
-        config=_filled_config(search),
-        warnings=notices,
+        config=_filled_config(plan, search),
+        warnings=warnings,
     )
 
 
-def _filled_config(search: Search) -> dict:
-    plan = search.problem.design.plan
-    config = plan.config.model_dump(mode="json")
+def _filled_config(plan: Plan, search: Search) -> dict:
+    config, penalty = plan.config.model_dump(mode="json"), plan.config.penalty
     config["features"] = [column.name for column in plan.features]
-    if plan.config.cv and plan.config.cv.folds is None and search.validation:
-        config["cv"]["folds"] = search.validation.folds
-    penalty = plan.config.penalty
+    if search.validation:
+        config["cv"]["folds"] = config["cv"]["folds"] or search.validation.folds
     if not penalty.is_textbook:
         ratios = list(dict.fromkeys(float(candidate.l1_ratios[0]) for candidate in search.candidates))
         if penalty.type == "elastic_net":

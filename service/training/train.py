@@ -1,28 +1,37 @@
-"""The one route from a dataset and a config to a model."""
+"""The one route from a dataset and a config to a model: plan, design, fit and search, diagnose, assemble."""
 
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from service.errors import InvalidInput
+from service.logs import log
 from service.model.details import Details
 from service.model.model import Model
 from service.model.summary import Summary
 from service.solvers.problem import LostDigits, NotOptimal
 from service.tables.dataset import Dataset
-from service.training import summaries
 from service.training.assembly import build_details, build_model, build_summary
-from service.training.assessment import assess
-from service.training.config import TrainingConfig
-from service.training.design import Design
-from service.training.preflight import checked_plan
-from service.training.rows import LoadedRows
-from service.training.search import run_search
-from service.training.splits import partition
-from service.training.verdict import judge
+from service.training.design.design import Design
+from service.training.design.rows import LoadedRows
+from service.training.design.splits import partition
+from service.training.diagnostics.assessment import Assessment
+from service.training.diagnostics.dominance import find_dominant_rows
+from service.training.diagnostics.verdict import judge
+from service.training.fitting.candidate import Variant
+from service.training.fitting.moments import CrossProducts, Moments, RowFactors
+from service.training.fitting.squared_loss import SquaredLoss
+from service.training.planning.checks import checked_plan
+from service.training.planning.config import TrainingConfig
+from service.training.planning.plan import Plan
+from service.training.search.edges import improving_edge
+from service.training.search.grid import DEPTHS, make_grid
+from service.training.search.leave_one_out import SpectralRidge
+from service.training.search.scoring import Scorer
+from service.training.search.search import Search, run_search
 
 Progress = Callable[[str, float], None]
 
@@ -37,36 +46,46 @@ class Trained:
 
 
 def train(
-    dataset: Dataset,
-    config: TrainingConfig,
-    memory_limit: int = 2**62,
-    report: Progress = lambda stage, share: None,
+    dataset: Dataset, config: TrainingConfig, memory_limit: int = 2**62, report: Progress = lambda stage, share: None
 ) -> Trained:
     plan = checked_plan(dataset, config, memory_limit)
     report("reading", 0.02)
     with _blas.limit(limits=1), np.errstate(all="ignore"), closing(LoadedRows(dataset, plan)) as rows:
-        design = Design(plan, rows, partition(rows, plan.config))
+        design = Design(plan, rows, partition(rows, plan))
         report("summarizing", 0.15)
-        try:
-            if summaries.suits_moments(design):
-                with suppress(LostDigits, NotOptimal):
-                    return _train_on(summaries.Moments(design), dataset.profile.rows, report)
-            return _train_on(summaries.Roots(design), dataset.profile.rows, report)
-        except (LostDigits, NotOptimal, np.linalg.LinAlgError):
-            raise InvalidInput(
-                "The fit could not be solved to the promised accuracy, so no model was kept. "
-                "Use larger lambdas, or remove columns that nearly repeat others."
-            ) from None
-
-
-def _train_on(summary: summaries.Summary, table_rows: int, report: Progress) -> Trained:
-    search = run_search(summary, lambda share: report("validating", 0.3 + 0.6 * share))
-    report("measuring", 0.9)
-    assessment = assess(search)
-    model = build_model(search, assessment)
-    notices = summary.design.plan.notices + judge(search, assessment)
-    return Trained(
-        model,
-        build_details(search, assessment),
-        build_summary(search, assessment, model, table_rows, notices),
+        # Cross products are quicker, and the rows keep more digits.
+        for kind in (CrossProducts, RowFactors) if CrossProducts.suits(design) else (RowFactors,):
+            try:
+                return _finish(plan, _search(plan, kind(design), report), report)
+            except (LostDigits, NotOptimal, np.linalg.LinAlgError) as error:
+                log.info("fit not accurate", moments=kind.__name__, cause=type(error).__name__)
+    raise InvalidInput(
+        "The fit could not be solved to the promised accuracy, so no model was kept. "
+        "Use larger lambdas, or remove columns that nearly repeat others."
     )
+
+
+def _search(plan: Plan, moments: Moments, report: Progress) -> Search:
+    config, penalty = plan.config, plan.config.penalty
+    fitter = (SpectralRidge if config.is_closed_form_loo else SquaredLoss)(moments, plan.term_rules())
+    scorer = Scorer(moments, plan.family)
+    variants = [Variant(k=k) for k in config.ks] or [Variant()]
+    for depth in range(DEPTHS):
+        grid = make_grid(fitter.whole, penalty, config.default_mixes, variants, depth)
+        search = run_search(
+            fitter, scorer, grid, plan.metric, config.cv, lambda done: report("validating", 0.3 + 0.6 * done)
+        )
+        edge = None if penalty.lambdas or penalty.is_textbook else improving_edge(search)
+        if edge is None or edge.end != "smallest":
+            break
+    return search
+
+
+def _finish(plan: Plan, search: Search, report: Progress) -> Trained:
+    report("measuring", 0.9)
+    assessment = Assessment(search, by_row=plan.config.cv is not None and plan.config.cv.folds == "loo")
+    dominance = find_dominant_rows(search.problem.design, assessment)
+    warnings = plan.notices + judge(search, assessment, dominance, plan.features)
+    model = build_model(plan, search, assessment)
+    details = build_details(search, assessment, dominance)
+    return Trained(model, details, build_summary(plan, search, assessment, model, warnings))

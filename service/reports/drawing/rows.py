@@ -113,8 +113,7 @@ def draw_fit(sheet: Sheet, subject: Subject) -> str:
     styles = ({"color": colour, "dashes": dashes, "lw": 1.3} for colour, dashes in zip(PALETTE, _DASHES, strict=False))
     for point, strength in zip(points, strengths, strict=True):
         line = point.of(model.intercepts) + model.coefficients(point)[0] * along
-        if model.path.smearing is not None:
-            line = np.exp(line) * point.of(model.path.smearing)
+        line = model.family.predict(line, model.path.smearing_at(point))
         style: dict[str, Any] = {"color": INK, "lw": 2, "zorder": 1.9} if point == subject.point else next(styles)
         axes.plot(along, line, label=f"{subject.strength_name} = {strength}", **style)
     if model.columns[0].type == "date":  # Matplotlib counts days from 1970 too.

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from service.errors import NotFound
+from service.families.metrics import METRICS, Metric
+from service.families.metrics.errors import MSE
 from service.model.model import Curve
 from service.reports.drawing.sheet import BLUE, FAINT, GREEN, INK, ORANGE, Sheet
 from service.reports.drawing.strength import StrengthAxis, point_marker, require_path
@@ -13,7 +15,6 @@ from service.reports.wording import counted, number, ratio, shortened
 from service.schema import Floats
 
 _NO_VALIDATION = "This plot needs validation, and the job had `cv` null. Train with `cv`."
-_METRICS = {"mse": "Mean squared error", "mae": "Mean absolute error", "r2": "R²"}
 _RIVALS = 12
 _ERROR_BARS = 50
 _HEADROOM = 3
@@ -28,7 +29,8 @@ def draw_curve(sheet: Sheet, subject: Subject) -> str:
     tried, means, errors, train = (
         _finite(values).reshape(-1, length) for values in (strengths, curve.mean, curve.se, curve.train)
     )
-    losses = 1 - means if curve.metric == "r2" else means
+    metric = METRICS[curve.metric]
+    losses = np.abs(means - metric.score(np.zeros(1)))  # How far from a perfect score.
     ranked = np.argsort(np.fmin.reduce(losses, axis=1))
     rivals = ranked[ranked != chosen][:_RIVALS]
     axis = StrengthAxis(subject, tried[rivals])
@@ -42,9 +44,9 @@ def draw_curve(sheet: Sheet, subject: Subject) -> str:
     for rival in rivals:
         label = "Other paths" if rival == rivals[0] else None
         axes.plot(axis.places(tried[rival]), means[rival], color=FAINT, lw=1, zorder=1.5, label=label, **dots)
-    cut = _cut_off_blow_up(sheet, losses[chosen], is_r2=curve.metric == "r2")
+    cut = _cut_off_blow_up(sheet, losses[chosen], metric=metric)
     sheet.legend(3)
-    axis.draw(sheet, _error_label(subject, curve.metric))
+    axis.draw(sheet, _error_label(subject, metric))
     return (
         f"The mean score over {counted(curve.folds, 'fold')}. min is the best score, and 1se the strongest "
         f"penalty within one standard error of it.{_describe_paths(subject, curve, len(rivals))}{cut}"
@@ -79,9 +81,9 @@ def draw_tradeoff(sheet: Sheet, subject: Subject) -> str:
         dashes = "--" if colour == ORANGE else "-"
         marker = point_marker(len(values))
         sheet.axes.plot(axis.path_places, values, dashes, color=colour, label=label, marker=marker, ms=4)
-    cut = _cut_off_blow_up(sheet, total, is_r2=False)
+    cut = _cut_off_blow_up(sheet, total, metric=MSE)
     sheet.legend(3)
-    axis.draw(sheet, _error_label(subject, "mse"))
+    axis.draw(sheet, _error_label(subject, MSE))
     rough = " Where the estimated variance exceeds the whole error, no remainder is drawn."
     return (
         "A rough estimate from this one table. Variance is how much predictions would change with another "
@@ -94,11 +96,12 @@ def _finite(values: Floats) -> Floats:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _error_label(subject: Subject, metric: str) -> str:
-    return _METRICS[metric] + (f" of {shortened(subject.fitted_target, 18)}" if subject.is_logged else "")
+def _error_label(subject: Subject, metric: Metric) -> str:
+    is_own = subject.fitted_target == subject.summary.target
+    return metric.label + ("" if is_own else f" of {shortened(subject.fitted_target, 18)}")
 
 
-def _cut_off_blow_up(sheet: Sheet, losses: Floats, *, is_r2: bool) -> str:
+def _cut_off_blow_up(sheet: Sheet, losses: Floats, metric: Metric) -> str:
     """Near lambda 0 an error can be so large that the rest of the curve would be a flat line."""
     known = losses[~np.isnan(losses)]
     note = " Points whose score is undefined are left out." if len(known) < len(losses) else ""
@@ -106,5 +109,5 @@ def _cut_off_blow_up(sheet: Sheet, losses: Floats, *, is_r2: bool) -> str:
     if not ceiling or known.max() <= ceiling:
         return note
     limits = np.array([-0.03, 1]) * ceiling
-    sheet.axes.set_ylim(*np.sort(1 - limits if is_r2 else limits))
+    sheet.axes.set_ylim(*np.sort(metric.score(np.zeros(1)) + (-limits if metric.higher_is_better else limits)))
     return f"{note} The worst scores are off the scale."

@@ -1,0 +1,33 @@
+"""The predicting half of a feature: plain data that turns rows and coefficients into contributions."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from service.schema import Flags, Floats, Ints
+
+
+@dataclass(slots=True)
+class Inputs:
+    """A batch of rows, as the model reads them."""
+
+    numbers: Floats  # (numeric columns that the table has, rows), with NaN for gaps.
+    has_gaps: bool
+    codes: dict[int, Ints]  # By column: each row's place among its known levels, or the place after them.
+    flag: Callable[[str, int, Flags], None]  # Warns of these rows, given the warning's code and the column.
+
+
+# Adds to `contributions`, (columns that the table has, rows), what a row gains over the average one.
+Contribute = Callable[[Inputs, Floats], None]
+
+
+@dataclass
+class Effect(ABC):
+    terms: Ints  # The places of its terms among the model's.
+
+    @abstractmethod
+    def at(self, coefs: Floats, means: Floats, places: Ints) -> Contribute | None:
+        """For its own terms' coefficients and training means. None if the table lacks its columns.
+
+        `places` has each of the model's columns' place in `numbers` and the contributions, or -1 if it is absent.
+        """

@@ -1,0 +1,132 @@
+"""The stored format of models: plain dicts, lists and arrays, which no library upgrade can stop from loading.
+
+Its keys are written out here, so renaming a field cannot change it. To store anything else, raise FORMAT_VERSION
+and teach `_upgraded` to convert what is older.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from service.errors import Unavailable
+from service.families import FAMILIES
+from service.features.levels import ONE_HOT, Lookup, level_suffix
+from service.features.numeric import Lines
+from service.model.details import Details, DominantRows, Sample, Surface
+from service.model.model import Curve, Model, Path, Terms
+from service.tables.options import FileOptions
+from service.tables.reading import Reading
+
+FORMAT_VERSION = 2
+
+Plain = dict[str, Any]
+
+# The keys that each class's fields are stored under. After renaming a field, write "key:field".
+_KEYS: dict[type, str] = {
+    Model: "family target weight file_options target_range target_mean:base training_rows columns ranges effects "
+    "terms path curve",
+    Terms: "column suffix level mean scale score selected",
+    Path: "lambdas l1_ratios terms coefs folds_nonzero smearing chosen best within_one_se",
+    Curve: "metric folds lambdas l1_ratios l1 l2 axes mean se train nonzero path_start",
+    Lines: "terms columns",
+    Lookup: "terms column encoder levels term_of values",
+    Details: "residuals residual_count validated_mse variance least_squares baseline least_squares_norms surface "
+    "sample dominant",
+    Surface: "terms correlations gradients mse l1_weights l2_weights lower upper",
+    Sample: "actual predicted feature",
+    DominantRows: "rows actual predicted",
+}
+_SECTIONS: dict[type, dict[str, type]] = {
+    Model: {"terms": Terms, "path": Path, "curve": Curve},
+    Details: {"surface": Surface, "sample": Sample, "dominant": DominantRows},
+}
+_EFFECTS: dict[str, type] = {"lines": Lines, "lookup": Lookup}
+
+
+def to_plain(stored: Model | Details) -> Plain:
+    data = _dump(stored) | {"format_version": FORMAT_VERSION}
+    if isinstance(stored, Model):
+        kinds = {kind: name for name, kind in _EFFECTS.items()}
+        data["effects"] = [_dump(effect) | {"kind": kinds[type(effect)]} for effect in stored.effects]
+        data["family"], data["file_options"] = stored.family.key, stored.file_options.model_dump()
+        data["columns"], data["target"] = _pack(stored.columns), _pack([stored.target])
+        data["weight"] = _pack([stored.weight] if stored.weight else [])
+    return data
+
+
+def model_from_plain(stored: Plain) -> Model:
+    data = dict(stored) if _version(stored) == FORMAT_VERSION else _upgraded(stored)
+    data["effects"] = [_load(_EFFECTS[effect["kind"]], effect) for effect in data["effects"]]
+    data["family"], data["file_options"] = FAMILIES[data["family"]](), FileOptions(**data["file_options"])
+    data["columns"], data["target"] = _unpack(data["columns"]), _unpack(data["target"])[0]
+    data["weight"] = next(iter(_unpack(data["weight"])), None)
+    return _load(Model, data)
+
+
+def details_from_plain(stored: Plain) -> Details:
+    return _load(Details, stored if _version(stored) == FORMAT_VERSION else stored | {"dominant": None})
+
+
+def _version(stored: Plain) -> int:
+    if stored["format_version"] > FORMAT_VERSION:
+        raise Unavailable("This model was stored by a newer version of Shrinkage. Upgrade this process.")
+    return int(stored["format_version"])
+
+
+def _fields(kind: type) -> dict[str, str]:
+    return {entry.partition(":")[0]: entry.rpartition(":")[2] for entry in _KEYS[kind].split()}
+
+
+def _dump(value: object) -> Plain:
+    data = {key: getattr(value, field) for key, field in _fields(type(value)).items()}
+    return data | {key: data[key] and _dump(data[key]) for key in _SECTIONS.get(type(value), {})}
+
+
+def _load(kind: type, data: Plain) -> Any:
+    sections = {key: data[key] and _load(inner, data[key]) for key, inner in _SECTIONS.get(kind, {}).items()}
+    return kind(**{field: sections.get(key, data[key]) for key, field in _fields(kind).items()})
+
+
+def _pack(readings: list[Reading]) -> Plain:
+    """Thousands of columns are read in only a few ways, so each way is stored once, under the API's names."""
+    ways: dict[tuple[Any, ...], int] = {}
+    fields = [field for field in Reading.model_fields if field != "name"]
+    way_of = [ways.setdefault(tuple(getattr(reading, field) for field in fields), len(ways)) for reading in readings]
+    names = [reading.name for reading in readings]
+    return {"names": names, "way_of": way_of, "ways": [dict(zip(fields, way, strict=True)) for way in ways]}
+
+
+def _unpack(packed: Plain) -> list[Reading]:
+    pairs = zip(packed["names"], packed["way_of"], strict=True)
+    return [Reading(name=name, **packed["ways"][way]) for name, way in pairs]
+
+
+def _upgraded(old: Plain) -> Plain:
+    """A model of format 1, which had lookups beside implicit lines, and ranges by term."""
+    terms, curve = old["terms"], old["curve"]
+    first_terms = np.searchsorted(terms["column"], np.arange(len(old["columns"]["names"]) + 1))
+    numeric = np.setdiff1d(terms["column"], list(old["lookups"]))
+    effects: list[Plain] = [{"kind": "lines", "terms": first_terms[numeric], "columns": numeric}]
+    suffixes = [""] * len(terms["column"])
+    ranges = np.array([terms["low"], terms["high"]])[:, first_terms[:-1]]
+    for column, lookup in old["lookups"].items():
+        own, levels, values = np.arange(*first_terms[column : column + 2]), lookup["levels"], lookup["values"]
+        term_of = np.zeros(len(levels), int)
+        if lookup["encoder"] == ONE_HOT:
+            term_of, values = values.astype(int), np.ones(len(levels))
+            suffixes[own[0] : own[-1] + 1] = [level_suffix(terms["level"][term]) for term in own]
+        elif lookup["encoder"] == "ordinal":
+            levels, term_of, values = [*levels, None], np.append(term_of, 0), np.append(values, np.nan)
+        values = np.append(values, np.nan if lookup["unseen"] is None else lookup["unseen"])
+        new = {"terms": own, "column": column, "levels": levels, "term_of": np.append(term_of, 0), "values": values}
+        effects.append({"kind": "lookup", "encoder": lookup["encoder"]} | new)
+    ks = curve and ([None] * len(curve["mean"]) if curve["k"] is None else curve["k"].tolist())
+    return old | {
+        "family": "gaussian" if old["path"]["smearing"] is None else "log_gaussian",
+        "file_options": {},
+        "target_range": None,
+        "ranges": ranges,
+        "effects": effects,
+        "terms": terms | {"suffix": suffixes},
+        "curve": curve and curve | {"axes": {"k": ks}},
+    }

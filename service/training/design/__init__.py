@@ -1,0 +1,1 @@
+"""The plan's rows, dealt into folds and spread over slots."""

@@ -1,0 +1,54 @@
+"""Predictions in the target's own units, by the model and by the two fits that it is measured beside."""
+
+import numpy as np
+
+from service.schema import Floats
+from service.training.design.design import Batch
+from service.training.fitting.fitter import BASELINE
+from service.training.search.search import Search
+
+
+class Predictors:
+    """Each result is (3, rows): of MODEL, UNPENALIZED and BASELINE."""
+
+    def __init__(self, search: Search) -> None:
+        self._search, self._family = search, search.scorer.family
+        splits = search.problem.design.partition.splits
+        # Closed-form leave-one-out has one training fold, and only the final split.
+        self._split_holding = {split.held_out: split.number for split in splits[:-1]} or {0: -1}
+        self._final = search.final.predictors(search.winner, search.chosen)
+        self._held_out = search.validation.predictors(search.winner, search.chosen) if search.validation else None
+        self._smearing: Floats | list[None] = [None] * len(splits)
+        self.path_smearing = None
+        if self._family.needs_smearing:
+            self._smearing, self.path_smearing = self._smear()
+
+    def final(self, batch: Batch) -> Floats:
+        return self._family.predict(batch.times(self._final).T.copy(), self._smearing[-1])
+
+    def held_out(self, batch: Batch) -> tuple[Floats, Floats] | None:
+        """Of the response, and of the target. None if no split holds these rows out."""
+        if self._held_out is None or (split := self._split_holding.get(batch.fold)) is None:
+            return None
+        linear = self._held_out(batch).T.copy()
+        predictions = self._family.predict(linear, self._smearing[split])
+        if split == -1 and self._family.needs_smearing:  # No refitted smearing takes the row out of the mean target.
+            share = batch.weights / self._search.scorer.weights[-1]
+            predictions[BASELINE] = (self.final(batch)[BASELINE] - share * batch.target) / (1 - share)
+        return self._family.mean(linear), predictions
+
+    def _smear(self) -> tuple[Floats, Floats]:
+        """Duan's factor, the mean untransformed residual on a fit's own training rows: by split, and along the path."""
+        search, design = self._search, self._search.problem.design
+        tables = [fits.predictors(search.winner, search.chosen) for fits in search.fits] + [search.fit.table()]
+        splits = [*design.partition.splits, design.partition.final]
+        trains_on = np.repeat([split.trains_on for split in splits], [table.shape[1] for table in tables], axis=0)
+        table = np.hstack(tables)
+
+        def add(batch: Batch) -> Floats:
+            ratios = self._family.untransform(batch.response[:, None] - batch.times(table))
+            return np.where(trains_on[:, batch.fold], batch.weights @ ratios, 0)
+
+        sums = np.sum(design.sweep(add, range(design.partition.test_fold), 20 * len(trains_on)), axis=0)
+        by_split, along_path = np.split(sums / (trains_on @ search.scorer.weights[:-1]), [3 * len(search.fits)])
+        return by_split.reshape(-1, 3, 1), along_path

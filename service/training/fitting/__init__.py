@@ -1,0 +1,1 @@
+"""A path of coefficients for each candidate, in each split."""

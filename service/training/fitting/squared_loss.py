@@ -1,0 +1,46 @@
+"""The fitter for least squares, which needs only each split's moments."""
+
+from collections.abc import Callable
+from itertools import count
+
+from service.schema import Floats
+from service.solvers.path import check_path, solve_path
+from service.solvers.spectrum import rough_least_squares
+from service.training.design.splits import Split
+from service.training.design.threads import spread
+from service.training.fitting.candidate import Candidate
+from service.training.fitting.fitter import SplitFits
+from service.training.fitting.moments import Moments
+from service.training.fitting.problem import Selection, SplitProblem
+from service.training.planning.plan import TermRules
+
+
+class SquaredLoss:
+    def __init__(self, moments: Moments, rules: TermRules) -> None:
+        self._moments, self._rules = moments, rules
+        self.whole = SplitProblem(moments, moments.design.partition.final, rules)
+
+    def fit(self, candidates: list[Candidate], report: Callable[[float], None]) -> list[SplitFits]:
+        design, finished = self._moments.design, count(1)
+        splits = design.partition.splits
+
+        def fit_split(split: Split) -> SplitFits:
+            problem = self.whole if split is self.whole.split else SplitProblem(self._moments, split, self._rules)
+            paths = []
+            for candidate in candidates:
+                selection = problem.selection(candidate.variant)
+                l1, l2 = candidate.strengths(split.rows, self.whole.split.rows)
+                coefs = self.solve(problem, selection, l1, l2)
+                if problem is self.whole:
+                    check_path(selection.data, coefs, l1, l2, selection.penalty)
+                paths.append(problem.as_fit(selection.terms, coefs))
+                report(next(finished) / (len(splits) * len(candidates)))
+            unpenalized = problem.as_fit(problem.varying.terms, rough_least_squares(problem.varying.data)[None])
+            return SplitFits(paths, unpenalized, problem.mean_response)
+
+        operations = design.slots.size**2 * len(candidates) * len(candidates[0].lambdas)
+        return spread(fit_split, splits[::-1], operations)[::-1]  # The final fit takes longest, so it starts first.
+
+    def solve(self, problem: SplitProblem, selection: Selection, l1: Floats, l2: Floats) -> Floats:
+        redundant = 0 if l1.all() else problem.redundancy(selection.terms)
+        return solve_path(selection.data, l1, l2, selection.penalty, redundant)

@@ -1,0 +1,138 @@
+"""What a dataset's profile shows to be wrong with a job, without reading its rows."""
+
+import math
+
+import numpy as np
+
+from service import limits
+from service.errors import InvalidInput, quoted
+from service.families.metrics.metric import Metric
+from service.tables.dataset import Dataset
+from service.tables.describe import KEEP_AS_TEXT
+from service.tables.profile import Column
+from service.training.planning.config import TrainingConfig, ValidationConfig
+from service.training.planning.memory import check_memory
+from service.training.planning.plan import Plan, make_plan
+
+_DEFAULT_FOLDS = 10
+
+
+def checked_plan(dataset: Dataset, config: TrainingConfig, memory_limit: int) -> Plan:
+    """The plan, after every check that the dataset's profile allows."""
+    plan = make_plan(dataset, config)
+    _check_columns(plan, dataset.profile.rows)
+    _check_options(plan, dataset.profile.rows)
+    rows = dataset.profile.rows - plan.target.missing
+    check_row_count(rows, plan, exact=not (config.drop_duplicates or plan.weight or plan.splitter))
+    check_memory(plan, rows, _most_folds(plan, rows), memory_limit)
+    return plan
+
+
+def _most_folds(plan: Plan, rows: int) -> int:
+    cv = plan.config.cv
+    if cv is None or plan.config.is_closed_form_loo:
+        return 1
+    own_folds = plan.splitter.distinct if plan.splitter and cv.scheme == "fold" else None
+    return min(rows if cv.folds == "loo" else cv.folds or own_folds or _DEFAULT_FOLDS, rows, limits.FOLDS)
+
+
+def _check_columns(plan: Plan, rows: int) -> None:
+    target, weight, cv = plan.target, plan.weight, plan.config.cv
+    for role, column in (("target", target), ("weight_column", weight)):
+        if column and (column.problem or column.type != "numeric"):
+            raise InvalidInput(f"`{role}` must be numeric. {_why_not_numeric(column, plan.config)}")
+    if plan.splitter and plan.splitter.problem:
+        raise InvalidInput(plan.splitter.problem.replace(KEEP_AS_TEXT, "").strip())
+    if problem := next((column.problem for column in plan.features if column.problem), None):
+        raise InvalidInput(problem)
+    if target.missing == rows:
+        raise InvalidInput(f"The target {quoted(target.name)} has no values. Send rows that have it.")
+    roles = [column.name for column in (target, weight, plan.splitter) if column]
+    if len(set(roles)) < len(roles):
+        raise InvalidInput("The target, the weights and the column of folds must be different columns.")
+    if cv and cv.scheme == "time" and plan.splitter and plan.splitter.type == "categorical":
+        raise InvalidInput(f"`cv.time_column` must hold numbers or dates, and {quoted(cv.time_column)} holds text.")
+    if not plan.features:
+        dropped = " ".join(notice.message for notice in plan.notices[:5])
+        raise InvalidInput(f"No column is left to predict {quoted(target.name)} from. {dropped}".strip())
+    if plan.most_terms > limits.TERMS:
+        raise InvalidInput(
+            f"The columns make {plan.most_terms:,} terms; the limit is {limits.TERMS:,}. "
+            "Exclude some, or give those with many levels a `target` or `count` encoder."
+        )
+
+
+def _why_not_numeric(column: Column, config: TrainingConfig) -> str:
+    if column.name in config.types and column.type != "numeric":
+        return f"Take {quoted(column.name)} out of `types`, or name another column."
+    if column.problem and column.min is not None:
+        return column.problem.replace(KEEP_AS_TEXT, "").strip()
+    found = column.problem.partition(", which")[0] if column.problem else f"{quoted(column.name)} holds dates"
+    return f"{found}. Name a column of numbers, or replace this one's values by numbers, such as ranks."
+
+
+def _check_options(plan: Plan, rows: int) -> None:
+    config, features = plan.config, {column.name: column for column in plan.features}
+    by_column: dict[str, dict] = {"encoders": config.encoders, "penalty.factors": config.penalty.factors}
+    for option, names in (by_column | {"penalty.bounds": config.penalty.bounds}).items():
+        if unused := [name for name in names if name not in features]:
+            raise InvalidInput(f"`{option}` names {quoted(unused[0])}, which is not among the features.")
+    for name in config.encoders:
+        if features[name].type != "categorical":
+            raise InvalidInput(f"`encoders` names {quoted(name)}, which `types` makes {features[name].type}.")
+    if config.select_k_best and plan.needs_classes:
+        _check_class_score(plan, rows, config.select_k_best.score)
+
+
+def _check_class_score(plan: Plan, rows: int, score: str) -> None:
+    target = plan.target
+    if not 2 <= target.distinct <= min(limits.CLASSES if target.whole else 20, (rows - target.missing) / 2):
+        raise InvalidInput(
+            f"`{score}` needs a target of a few values, such as ratings (2 to {limits.CLASSES} whole numbers, or "
+            f"20 others, with two rows each on average), and {quoted(target.name)} has {target.distinct:,}. "
+            "Use `f_regression`."
+        )
+    is_signed = plan.family.response(np.array(target.min)) < 0
+    for column in plan.features if score == "chi2" else []:
+        is_encoded = column.name in plan.encoders and plan.encoders[column.name].uses_response
+        if (column.min or 0) < 0 or (is_encoded and is_signed):
+            raise InvalidInput(
+                f"`chi2` needs terms that are never negative, and {quoted(column.name)} can be. "
+                "Use `f_classif` or `f_regression`, or exclude the column."
+            )
+
+
+def check_row_count(rows: int, plan: Plan, *, exact: bool) -> None:
+    """Refuse too few rows. Unless the count is `exact`, the real splits may still fall short."""
+    cv, test = plan.config.cv, plan.config.test
+    train = rows - (math.ceil(test.fraction * rows) if test and exact else 0)
+    if train < 2:
+        raise InvalidInput(
+            f"Fitting needs at least 2 training rows with a target, and there are {train}. "
+            f"Send more rows{', or a smaller `test.fraction`' if test else ''}."
+        )
+    if cv is None or not exact:
+        return
+    if cv.folds == "loo" and train > limits.FOLDS and not plan.config.is_closed_form_loo:
+        raise InvalidInput(
+            f"Leave-one-out refits for each row, up to {limits.FOLDS:,}, and there are {train:,}. "
+            "Send a number in `cv.folds`, or use ridge without bounds, which has a closed form."
+        )
+    check_fold_size(train // fold_count(cv, train, "training rows"), plan.metric)
+
+
+def check_fold_size(smallest: int, metric: Metric) -> None:
+    if metric.is_relative and smallest < 2:
+        raise InvalidInput(
+            f"{metric.label} needs two rows a fold, and a fold has one. Use fewer folds, or `cv.metric` mse."
+        )
+
+
+def fold_count(cv: ValidationConfig, available: int, things: str) -> int:
+    folds = available if cv.folds == "loo" else cv.folds or max(min(_DEFAULT_FOLDS, available), 2)
+    if folds > available:
+        raise InvalidInput(
+            f"{folds} folds need at least {folds} {things}, and there are {available}. "
+            "Send more rows, or fewer in `cv.folds`."
+        )
+    return folds

@@ -1,0 +1,24 @@
+"""Refuse a job that cannot fit in memory, before it tries."""
+
+from service.errors import InvalidInput
+from service.machine import CORES
+from service.training.planning.plan import Plan
+
+
+def check_memory(plan: Plan, rows: int, folds: int, limit: int) -> None:
+    """An estimate of the peak, counted in numbers of 8 bytes and then by the row."""
+    config, terms, splits = plan.config, plan.most_terms, folds + 1
+    slots = terms + sum(column.missing > 0 for column in plan.features)
+    moments = min(folds * slots, 2 * rows) * slots
+    each_solver = 3 * min(rows, slots) * slots + 3 * min(slots, 4 * rows + 400) ** 2
+    paths, points = config.grid_shape
+    nonzero = terms if config.penalty.type == "ridge" else min(terms, 10 * rows)
+    encodings = sum(6 * column.distinct for column in plan.features if column.name in plan.encoders)
+    numbers = moments + min(CORES, splits) * each_solver + splits * (paths * points * nonzero + encodings)
+    needed = 8 * numbers + rows * (24 + bool(encodings) * (folds + 32))
+    if needed > limit:
+        raise InvalidInput(
+            f"This job needs about {needed / 2**30:,.1f} GiB for {rows:,} rows and {terms:,} terms, and may use "
+            f"{limit / 2**30:,.1f} GiB (SHRINKAGE_MAX_JOB_MEMORY_BYTES). Use fewer columns, folds or lambdas, "
+            "or give columns with many levels a `target` or `count` encoder."
+        )

@@ -1,0 +1,195 @@
+"""Resolve a config against a dataset's columns."""
+
+from copy import copy
+from dataclasses import dataclass
+
+import numpy as np
+
+from service import limits
+from service.errors import InvalidInput, quoted
+from service.families import Family, Gaussian, LogGaussian
+from service.families.metrics import METRICS, Metric
+from service.features.encoders import ENCODERS
+from service.features.encoders.encoder import Encoder
+from service.features.encoders.ordinal import OrdinalEncoder
+from service.schema import Floats, Notice
+from service.tables.dataset import Dataset
+from service.tables.levels import level_key, spelling_of
+from service.tables.names import Names
+from service.tables.options import FileOptions
+from service.tables.profile import Column, Profile
+from service.tables.reading import ColumnType
+from service.tables.table import refuse_uncalculated
+from service.training.planning.config import Ordinal, TrainingConfig
+from service.training.planning.identifiers import reason_to_drop
+
+
+@dataclass
+class TermRules:
+    """How terms are penalized and selected."""
+
+    by_column: Floats  # (3, columns): the penalty's factor, and the least and greatest coefficient in own units.
+    standardize: bool
+    score: str | None  # Of `select_k_best`.
+
+
+@dataclass
+class Plan:
+    config: TrainingConfig  # With every column under its exact name.
+    table_rows: int
+    target: Column
+    features: list[Column]
+    weight: Column | None
+    splitter: Column | None  # The group, time or fold column.
+    family: Family
+    metric: Metric
+    encoders: dict[str, Encoder]  # By name, of the categorical columns that are not one-hot.
+    file_options: FileOptions
+    notices: list[Notice]
+
+    @property
+    def needs_classes(self) -> bool:
+        return self.config.select_k_best is not None and self.config.select_k_best.score != "f_regression"
+
+    @property
+    def most_terms(self) -> int:
+        one_hot = [
+            column for column in self.features if column.type == "categorical" and column.name not in self.encoders
+        ]
+        levels = sum(min(column.distinct + (column.missing > 0), limits.LEVELS) for column in one_hot)
+        return len(self.features) - len(one_hot) + levels
+
+    def term_rules(self) -> TermRules:
+        penalty, selection = self.config.penalty, self.config.select_k_best
+        by_column = np.tile([[1.0], [-np.inf], [np.inf]], len(self.features))
+        for place, column in enumerate(self.features if penalty.factors or penalty.bounds else []):
+            low, high = penalty.bounds.get(column.name, (None, None))
+            bounds = -np.inf if low is None else low, np.inf if high is None else high
+            by_column[:, place] = penalty.factors.get(column.name, 1.0), *bounds
+        return TermRules(by_column, self.config.standardize, selection.score if selection else None)
+
+
+def make_plan(dataset: Dataset, config: TrainingConfig) -> Plan:
+    columns = {column.name: column for column in dataset.profile.columns}
+    config = _with_exact_names(config, Names(columns))
+    roles = _roles(config)
+    left_out = set(roles.values()) | set(config.exclude)
+    for name in config.features or []:
+        if name in roles.values():
+            role = next(role for role, column in roles.items() if column == name)
+            raise InvalidInput(f"{quoted(name)} is the `{role}`, so it cannot be in `features` too.")
+    candidates = [name for name in dict.fromkeys(config.features or columns) if name not in left_out]
+    refuse_uncalculated(dataset.profile.warnings, [*roles.values(), *candidates])
+    profile = _reread(dataset, config, columns, {*candidates, *roles.values()})
+    columns = {column.name: column for column in profile.columns}
+
+    asked_for = {*(config.features or []), *config.types, *config.encoders, *config.penalty.factors}
+    asked_for |= {*config.penalty.bounds, *(config.fill if isinstance(config.fill, dict) else [])}
+    features, notices = [], []
+    for name in candidates:
+        if name not in asked_for and (reason := reason_to_drop(columns[name], profile)):
+            message = f"Column {quoted(name)} was left out: {reason}. To keep it, name it in `features`."
+            notices.append(Notice(code="column_dropped", message=message, column=name))
+        else:
+            features.append(columns[name])
+    as_detected = ({column.name for column in features} | set(roles.values())) - set(config.types)
+    for notice in profile.warnings:
+        if notice.column is None or (notice.column in as_detected and notice.code != "unreadable_column"):
+            notices.append(notice)
+    return Plan(
+        config=config,
+        table_rows=profile.rows,
+        target=columns[config.target],
+        features=_filled(features, config.fill),
+        weight=columns.get(roles.get("weight_column", "")),
+        splitter=next((columns[name] for role, name in roles.items() if role.startswith("cv.")), None),
+        family=LogGaussian() if config.target_transform else Gaussian(),
+        metric=METRICS[config.cv.metric if config.cv else "mse"],
+        encoders={name: own for name, asked in config.encoders.items() if (own := _encoder(asked, columns[name]))},
+        file_options=_file_options(profile),
+        notices=notices,
+    )
+
+
+def _encoder(asked: str | Ordinal, column: Column) -> Encoder | None:
+    if isinstance(asked, str):
+        return ENCODERS.get(asked)
+    keys = [level_key(level, column) for level in asked.ordinal]
+    if len(set(keys) - {None}) < len(keys):
+        raise InvalidInput(f"The ordinal levels of {quoted(column.name)} must all differ, and none may be empty.")
+    return OrdinalEncoder([spelling_of(level, column) for level in asked.ordinal])
+
+
+def _file_options(profile: Profile) -> FileOptions:
+    """What was given, and the guesses that a file of a few rows might not lead to again."""
+    guesses = profile.read.model_dump(include={"charset", "delimiter", "header", "times_as_text"})
+    return profile.given.model_copy(update=guesses)
+
+
+def _filled(features: list[Column], fill: float | dict[str, float] | None) -> list[Column]:
+    if fill is None:
+        return features
+    numeric = [column.name for column in features if column.type == "numeric"]
+    fills = fill if isinstance(fill, dict) else dict.fromkeys(numeric, fill)
+    if others := sorted(fills.keys() - set(numeric)):
+        raise InvalidInput(f"`fill` names {quoted(others[0])}, which is not a numeric feature. Take it out of `fill`.")
+
+    def with_fill(column: Column, value: float) -> Column:
+        held = [bound for bound in (column.min, column.max) if bound is not None] + [value] * bool(column.missing)
+        return column.model_copy(update={"fill": value, "missing": 0, "min": min(held), "max": max(held)})
+
+    return [with_fill(column, fills[column.name]) if column.name in fills else column for column in features]
+
+
+def _with_exact_names(config: TrainingConfig, names: Names) -> TrainingConfig:
+    def keyed(by_column: dict, field: str) -> dict:
+        return {names.require(name, field): value for name, value in by_column.items()}
+
+    exact = config.model_copy(update={"penalty": copy(config.penalty), "cv": copy(config.cv)})
+    exact.target = names.require(config.target, "target")
+    exact.features = config.features and [names.require(name, "features") for name in config.features]
+    exact.exclude = [names.require(name, "exclude") for name in config.exclude]
+    exact.types, exact.encoders = keyed(config.types, "types"), keyed(config.encoders, "encoders")
+    exact.fill = keyed(config.fill, "fill") if isinstance(config.fill, dict) else config.fill
+    exact.penalty.factors = keyed(config.penalty.factors, "penalty.factors")
+    exact.penalty.bounds = keyed(config.penalty.bounds, "penalty.bounds")
+    for role, name in _roles(config).items():
+        setattr(exact.cv if role.startswith("cv.") else exact, role.removeprefix("cv."), names.require(name, role))
+    return exact
+
+
+def _roles(config: TrainingConfig) -> dict[str, str]:
+    """The columns that are never features, by the field that names them."""
+    roles = {"target": config.target, "weight_column": config.weight_column}
+    if config.cv and config.cv.scheme != "rows":
+        role = f"{config.cv.scheme}_column"
+        roles[f"cv.{role}"] = getattr(config.cv, role)
+    return {role: name for role, name in roles.items() if name is not None}
+
+
+def _reread(dataset: Dataset, config: TrainingConfig, columns: dict[str, Column], used: set[str]) -> Profile:
+    """Survey again the columns that this job reads differently from the dataset."""
+    wanted: dict[str, ColumnType] = dict.fromkeys(config.encoders, "categorical")
+    for name in (config.target, config.weight_column):
+        if name is not None and columns[name].type == "categorical":
+            wanted[name] = "numeric"
+    if config.cv:
+        labels = config.cv.group_column or config.cv.fold_column
+        if labels and (columns[labels].problem or columns[labels].has_long_integers):
+            wanted[labels] = "categorical"
+    wanted |= config.types
+    options, stored = config.read, dataset.profile.read
+    new_gaps = not set(options.missing) <= set(stored.missing)
+
+    def differs(column: Column) -> bool:
+        if new_gaps or wanted.get(column.name, column.type) != column.type:
+            return True
+        if column.type == "date":
+            other_century = options.latest_year not in (None, stored.latest_year)
+            return other_century or options.day_first not in (None, column.day_first)
+        if column.type == "categorical":
+            return options.exact_levels == column.fold_levels
+        return options.decimal not in (None, column.decimal)
+
+    forced = {name: wanted.get(name) for name in used if differs(columns[name])}
+    return dataset.reread(forced, options) if forced else dataset.profile

@@ -1,0 +1,1 @@
+"""The candidates to try, their validated scores, and the choice among them."""

@@ -1,0 +1,101 @@
+"""The paths to try: the caller's strengths, or a grid from the data that all splits share."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from service.schema import Floats
+from service.solvers.path import solve_path
+from service.training.design.design import RESPONSE
+from service.training.fitting.candidate import Candidate, Variant
+from service.training.fitting.problem import Selection, SplitProblem
+from service.training.planning.config import DEFAULT_LAMBDAS, PenaltyConfig
+
+# How far below its top a default grid ends. The search goes deeper while the score still improves there.
+_SPANS = (1e-4, 1e-7, 1e-10)
+_WIDE_SPANS = (1e-3, 1e-5, 1e-7)
+DEPTHS = len(_SPANS)
+_NEARLY_EMPTY = 1e3  # Ridge shrinks a direction to a thousandth at this many times its eigenvalue.
+_OVERWHELMING = np.array([1e200])
+
+
+def make_grid(
+    problem: SplitProblem, penalty: PenaltyConfig, mixes: tuple[float, ...], variants: list[Variant], depth: int
+) -> list[Candidate]:
+    """`mixes` are elastic net's, unless the penalty has its own l1_ratios."""
+    rows = problem.split.rows
+    if penalty.is_textbook:
+        paths = _textbook_paths(penalty, rows)
+    else:
+        span = (_WIDE_SPANS if len(problem.varying.terms) >= rows else _SPANS)[depth]
+        paths = []
+        for l1_share, l2_share in _shares(penalty, mixes, float(problem.centered.scales[RESPONSE]) or 1.0):
+            if penalty.lambdas:
+                lambdas = _descending(penalty.lambdas)
+            else:
+                top, bottom = _default_ends(problem.varying, l1_share, l2_share, span)
+                lambdas = top * (bottom / top) ** (np.arange(DEFAULT_LAMBDAS) / (DEFAULT_LAMBDAS - 1))
+            l1, l2 = 2 * rows * l1_share * lambdas, rows * l2_share * lambdas
+            paths.append(Candidate(lambdas, np.full(len(lambdas), l1_share), l1, l2, is_textbook=False))
+    return [replace(path, variant=variant) for variant in variants for path in paths]
+
+
+def _descending(values: list[float] | None) -> Floats:
+    return np.array(sorted(set(values or [0.0]), reverse=True), float)
+
+
+def _textbook_paths(penalty: PenaltyConfig, rows: int) -> list[Candidate]:
+    """A path along l1 for each l2, or one along l2 if there is no l1."""
+    l1s, l2s = _descending(penalty.l1), _descending(penalty.l2)
+    pairs = [(l1s, np.full(len(l1s), l2)) for l2 in l2s] if penalty.l1 else [(np.zeros(len(l2s)), l2s)]
+    paths = []
+    for l1, l2 in pairs:
+        total = l1 / 2 + l2
+        ratios = np.where(total > 0, l1 / 2 / total, float(l1.any()))
+        paths.append(Candidate(total / rows, ratios, l1, l2, is_textbook=True))
+    return paths
+
+
+def _shares(penalty: PenaltyConfig, mixes: tuple[float, ...], spread: float) -> list[tuple[float, float]]:
+    """Each l1_ratio, with 1 minus it worked out apart, since a response of a large `spread` puts it very near 1."""
+    if ratios := {"ridge": [0.0], "lasso": [1.0]}.get(penalty.type, penalty.l1_ratios):
+        return [(ratio, 1 - ratio) for ratio in dict.fromkeys(ratios)]
+    weights = [(mix * spread, 1 - mix) for mix in mixes]
+    return [(l1 / (l1 + l2), l2 / (l1 + l2)) for l1, l2 in weights]
+
+
+def _default_ends(selection: Selection, l1_share: float, l2_share: float, span: float) -> tuple[float, float]:
+    """The lambda at which the model is empty, or nearly so, and one at which the penalty has faded by `span`."""
+    data, penalty = selection.data, selection.penalty
+    penalized = np.flatnonzero(penalty.l1_weights)
+    gradient = _first_gradient(selection)
+    pulls = np.abs(gradient[penalized])
+    if not pulls.any():
+        return 1.0, span
+    l1_weights, l2_weights = penalty.l1_weights[penalized], penalty.l2_weights[penalized]
+
+    # Ridge shrinks a direction by eigenvalue / (eigenvalue + lambda). The gradient's direction stands for all.
+    size = np.abs(gradient).max()
+    direction = gradient / size
+    image = (data.cross - data.gradient(np.arange(len(gradient)), gradient)) / size
+    eigenvalue = max(direction @ image / (direction @ direction), 1.0)
+    ridge_top = _NEARLY_EMPTY * eigenvalue / l2_weights.min()
+    if l1_share == 0:
+        return ridge_top, 1e-2 * span * eigenvalue / l2_weights.max()
+
+    top = (pulls / l1_weights).max() / l1_share
+    bottom = span * pulls.max() / l1_weights.max() / l1_share
+    if l2_share:  # Either part alone may be what empties the model, and both must fade at the other end.
+        top = min(top, _NEARLY_EMPTY * ridge_top / l2_share)
+        bottom = min(bottom, 10 * span / l2_weights.max() / l2_share)
+    return top, min(bottom, top * span)
+
+
+def _first_gradient(selection: Selection) -> Floats:
+    """Where every path starts, with only the unpenalized terms fitted."""
+    data, penalty = selection.data, selection.penalty
+    gradient = data.cross
+    if penalty.l1_weights.any() and not penalty.l1_weights.all():
+        gradient = data.gradient(np.arange(len(gradient)), solve_path(data, _OVERWHELMING, np.zeros(1), penalty))[0]
+    # A term that is pulled against a bound of 0 stays there, however weak the penalty.
+    return np.where(np.where(gradient > 0, penalty.upper, penalty.lower) == 0, 0, gradient)

@@ -1,0 +1,84 @@
+"""Score every point on held-out rows."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from service.families.metrics.metric import Metric
+from service.schema import Floats, Ints
+from service.training.design.design import Batch
+from service.training.design.threads import spread
+from service.training.fitting.fitter import SplitFits
+from service.training.fitting.problem import Fit
+from service.training.search.scoring import Scorer
+
+HeldOut = Callable[[Batch], Floats]  # Linear predictors, (rows, any), from fits that have not seen those rows.
+
+
+class Validation(Protocol):
+    folds: int
+    losses: Floats  # The mean over folds, at the points of all candidates in order.
+    errors: Floats  # Its standard error.
+
+    def path(self, candidate: int) -> HeldOut:
+        """At each point of one candidate."""
+
+    def predictors(self, candidate: int, point: int) -> HeldOut:
+        """MODEL at one point, UNPENALIZED and BASELINE."""
+
+    def folds_nonzero(self, candidate: int) -> Ints:
+        """(points, terms): in how many folds each coefficient is not 0."""
+
+    def variance(self, candidate: int) -> Floats:
+        """How much the linear predictor would vary between training sets of this size."""
+
+
+def standard_error(values: Floats, count: int) -> Floats:
+    """Of the mean of `count` values like these, along the first axis."""
+    size = np.abs(values).max() or 1.0  # The square of a squared error can overflow.
+    return size * (values / size).std(axis=0, ddof=1) / np.sqrt(count)
+
+
+class Refitted:
+    """Each fold is scored by the fits of the split that holds it out."""
+
+    def __init__(self, scorer: Scorer, fits: list[SplitFits], metric: Metric, *, by_row: bool) -> None:
+        self._scorer, self._splits = scorer, scorer.design.partition.splits[:-1]
+        self._fits = {int(split.held_out or 0): own for split, own in zip(self._splits, fits, strict=True)}
+        losses = scorer.on_folds(metric, {fold: own.paths for fold, own in self._fits.items()})
+        if by_row:  # A row's weight would cancel in a fold of its own.
+            losses *= scorer.weights[:-1, None] / scorer.weights[:-1].mean()
+        self.folds = len(fits)
+        self.losses, self.errors = losses.mean(axis=0), standard_error(losses, self.folds)
+
+    def path(self, candidate: int) -> HeldOut:
+        return lambda batch: batch.times(self._fits[batch.fold].paths[candidate].table())
+
+    def predictors(self, candidate: int, point: int) -> HeldOut:
+        tables = {fold: fits.predictors(candidate, point) for fold, fits in self._fits.items()}
+        return lambda batch: batch.times(tables[batch.fold])
+
+    def folds_nonzero(self, candidate: int) -> Ints:
+        fits = [fits.paths[candidate] for fits in self._fits.values()]
+        counts = np.zeros((len(self._scorer.design.term_columns), len(fits[0].values)), np.int16)
+        for fit in fits:
+            counts[fit.terms] += (fit.coefs != 0).T
+        return counts.T
+
+    def variance(self, candidate: int) -> Floats:
+        """The jackknife: splits share most of their rows, so their spread is scaled up by what they share."""
+        fits = [fits.paths[candidate] for fits in self._fits.values()]
+        slots = np.flatnonzero(np.bincount(np.concatenate([fit.slots for fit in fits])))
+        mean = np.zeros((len(fits[0].values), len(slots)))
+        for fit in fits:
+            mean[:, slots.searchsorted(fit.slots)] += fit.values / self.folds
+
+        def squares_about_mean(fit: Fit) -> Floats:
+            deviations = -mean
+            deviations[:, slots.searchsorted(fit.slots)] += fit.values
+            return self._scorer.moments.squares(None, slots, deviations)
+
+        squares = np.nansum(spread(squares_about_mean, fits, len(slots) * fits[0].values.size), axis=0)
+        is_forward = self._splits[0].held_out != 0  # Then splits grow, and do not each leave out a like share.
+        return (1 if is_forward else self.folds - 1) * squares / self.folds / self._scorer.weights[-1]
