@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from service.errors import InvalidInput, NotFound
 from service.reports.geometry import contour
 from service.tables.dataset import Dataset, write_dataset
-from service.tables.formats import open_table
+from service.tables.formats.opening import open_table
 from service.tables.options import ReadOptions
 from service.training.planning.config import TrainingConfig
 from service.training.train import train

@@ -10,9 +10,9 @@ from service.api.queries import EvaluateQuery, PredictQuery
 from service.api.uploads import Upload
 from service.model.predictions import evaluate
 from service.store.cache import LoadedModel
-from service.tables.expected import Expected
+from service.tables.cells.reading import Reading
+from service.tables.formats.expected import Expected
 from service.tables.names import loose
-from service.tables.reading import Reading
 from service.tables.table import Table, refuse_uncalculated
 
 _LEVELS_TO_TELL_A_CHARSET = 1_000

@@ -8,13 +8,13 @@ from service.api.field_errors import explained
 from service.api.uploads import Upload
 from service.errors import InvalidInput, UnsupportedFormat
 from service.jobs.schema import JobRequest
-from service.tables.archives import unzip
 from service.tables.dataset import Dataset, write_dataset
-from service.tables.formats import is_gzip
-from service.tables.json_table import json_table, load_json, parse_json
+from service.tables.formats.archives import unzip
+from service.tables.formats.json_table import json_table, load_json, parse_json
+from service.tables.formats.opening import is_gzip
+from service.tables.formats.text import blocks, charset_of
 from service.tables.options import FileOptions, ReadOptions
 from service.tables.table import Table
-from service.tables.text import blocks, charset_of
 from service.training.preflight import preflight
 
 

@@ -18,7 +18,7 @@ from service.api.runtime import Runtime
 from service.api.uploads import SHORT_LINE_BYTES, SMALL_BYTES
 from service.errors import Problem
 from service.store.cache import LoadedModel
-from service.tables.json_table import parse_json, table_in_document
+from service.tables.formats.json_table import parse_json, table_in_document
 
 ROUTE = "/models/{model_id}/predict"
 _JSON_TYPES = (b"application/json", b"application/json; charset=utf-8", b"application/json;charset=utf-8")

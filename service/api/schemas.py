@@ -7,7 +7,7 @@ from pydantic import Field
 from service.jobs.schema import Cell, JsonTable, Time
 from service.model.summary import Metrics, Summary
 from service.schema import Notice, Schema
-from service.tables.profile import Profile
+from service.tables.profiling.profile import Profile
 from service.training.planning.config import MetricName
 
 Item = TypeVar("Item")

@@ -13,7 +13,7 @@ from service.api.uploads import SMALL_BYTES
 from service.store import schema
 from service.store.files import Files
 from service.tables.dataset import Dataset
-from service.tables.profile import Profile
+from service.tables.profiling.profile import Profile
 
 Result = TypeVar("Result")
 _FEW_CELLS = 1_000_000

@@ -18,13 +18,13 @@ from service.api.queries import EvaluateQuery
 from service.api.runtime import Runtime
 from service.errors import InvalidInput, TooLarge, UnsupportedFormat, quoted
 from service.store.cache import LoadedModel
-from service.tables.archives import unzip
-from service.tables.expected import Expected
-from service.tables.formats import is_packed, open_table
-from service.tables.json_table import check_json_size
+from service.tables.formats.archives import unzip
+from service.tables.formats.expected import Expected
+from service.tables.formats.json_table import check_json_size
+from service.tables.formats.opening import is_packed, open_table
+from service.tables.formats.text import blocks
 from service.tables.options import FileOptions
 from service.tables.table import Table
-from service.tables.text import blocks
 
 SMALL_BYTES = 2**18
 SHORT_LINE_BYTES = 2**14

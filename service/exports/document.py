@@ -11,11 +11,11 @@ from service.model.model import Model
 from service.model.points import Point
 from service.model.predictor import Predictor
 from service.schema import Notice, Schema
-from service.tables.cells import level_of
-from service.tables.dates import USUAL_LATEST_YEAR
-from service.tables.gaps import declared_values
-from service.tables.levels import spelling_of
-from service.tables.reading import LevelNumbers, Reading
+from service.tables.cells.arrays import level_of
+from service.tables.cells.dates import USUAL_LATEST_YEAR
+from service.tables.cells.gaps import declared_values
+from service.tables.cells.levels import spelling_of
+from service.tables.cells.reading import LevelNumbers, Reading
 
 
 class ExportedNumbers(Reading):

@@ -24,8 +24,8 @@ from service.exports import steps
 from service.exports.document import ExportedLevels, ExportedModel, ExportedNumbers, export_document
 from service.model.model import Model
 from service.model.points import Point
-from service.tables.cells import level_of
-from service.tables.reading import Reading
+from service.tables.cells.arrays import level_of
+from service.tables.cells.reading import Reading
 
 Exported = TypeVar("Exported", ExportedNumbers, ExportedLevels)
 

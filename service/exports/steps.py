@@ -19,10 +19,10 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from service.exports.document import ExportedLevels, ExportedNumbers
-from service.tables.cells import BLANKS
-from service.tables.dates import full_year
-from service.tables.levels import CASE_BLIND, STORED_AS_FLOAT
-from service.tables.numbers import BOOLEAN_WORDS, GAP_WORDS, is_currency
+from service.tables.cells.arrays import BLANKS
+from service.tables.cells.dates import full_year
+from service.tables.cells.levels import CASE_BLIND, STORED_AS_FLOAT
+from service.tables.cells.numbers import BOOLEAN_WORDS, GAP_WORDS, is_currency
 
 Step = Callable[[Any], Any]
 

@@ -17,9 +17,9 @@ from service.settings import Settings
 from service.store.files import Files
 from service.store.models import ModelFiles
 from service.tables.dataset import Dataset, write_dataset
-from service.tables.json_table import json_table
+from service.tables.formats.json_table import json_table
 from service.tables.options import ReadOptions
-from service.tables.profile import Profile
+from service.tables.profiling.profile import Profile
 from service.training.train import train
 
 

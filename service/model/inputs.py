@@ -10,11 +10,11 @@ import numpy as np
 from service.errors import InvalidInput
 from service.model.model import Model
 from service.schema import Floats
-from service.tables.cells import NUMBER_TYPES, Cells, clean, to_arrow
-from service.tables.levels import LevelIndex
-from service.tables.numbers import LARGEST
+from service.tables.cells.arrays import NUMBER_TYPES, Cells, clean, to_arrow
+from service.tables.cells.levels import LevelIndex
+from service.tables.cells.numbers import LARGEST
+from service.tables.cells.reading import OtherConvention, Reading, read_numbers
 from service.tables.options import CellOptions
-from service.tables.reading import OtherConvention, Reading, read_numbers
 
 
 def with_options(reading: Reading, options: CellOptions | None) -> Reading:

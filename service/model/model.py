@@ -13,9 +13,9 @@ from service.features.effect import Effect
 from service.features.levels import Lookup
 from service.model.points import Point, point_at
 from service.schema import Flags, Floats, Ints
-from service.tables.levels import LevelIndex
+from service.tables.cells.levels import LevelIndex
+from service.tables.cells.reading import Reading
 from service.tables.options import FileOptions
-from service.tables.reading import Reading
 
 
 @dataclass

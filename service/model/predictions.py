@@ -14,7 +14,7 @@ from service.model.points import Point
 from service.model.predictor import BoundPredictor, Flagged, Predictor
 from service.model.summary import Metrics
 from service.schema import Floats, Notice
-from service.tables.cells import Cells
+from service.tables.cells.arrays import Cells
 from service.tables.names import Names
 from service.tables.options import CellOptions
 from service.tables.table import Table

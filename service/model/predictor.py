@@ -12,7 +12,7 @@ from service.model.inputs import NumberReader, level_index
 from service.model.model import Model
 from service.model.points import Point
 from service.schema import Flags, Floats, Notice
-from service.tables.cells import Cells, to_arrow
+from service.tables.cells.arrays import Cells, to_arrow
 from service.tables.names import Names
 from service.tables.options import CellOptions
 

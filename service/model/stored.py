@@ -14,8 +14,8 @@ from service.features.levels import ONE_HOT, Lookup, level_suffix
 from service.features.numeric import Lines
 from service.model.details import Details, DominantRows, Sample, Surface
 from service.model.model import Curve, Model, Path, Terms
+from service.tables.cells.reading import Reading
 from service.tables.options import FileOptions
-from service.tables.reading import Reading
 
 FORMAT_VERSION = 2
 

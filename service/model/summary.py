@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field
 
 from service.families.metrics import METRICS
 from service.schema import Notice, Schema
-from service.tables.reading import ColumnType
+from service.tables.cells.reading import ColumnType
 
 PenaltyType = Literal["ridge", "lasso", "elastic_net"]
 

@@ -14,7 +14,7 @@ from service.model.points import Point
 from service.model.summary import Summary
 from service.reports.geometry import Contour, contour
 from service.schema import Floats, Ints
-from service.tables.reading import Reading
+from service.tables.cells.reading import Reading
 
 _SMOOTH_STEPS = 145  # Correlated terms make a narrow valley, which a coarser grid draws with a ragged edge.
 _ENCODED_UNITS = {ONE_HOT: "added for the row's level"} | {

@@ -19,7 +19,7 @@ from service.machine import try_writing
 from service.settings import Settings
 from service.store.storage import OWNER_FILE, UNREACHABLE, ExactReads, Storage
 from service.tables.dataset import Dataset
-from service.tables.profile import Profile
+from service.tables.profiling.profile import Profile
 
 _FOLDERS = ("datasets", "models")
 _UPLOAD_PARTS = {"chunksize": 8 * 2**20, "max_concurrency": 2}  # All that an upload to S3 holds in memory.

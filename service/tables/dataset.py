@@ -16,13 +16,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from service.errors import InvalidInput
-from service.tables.cells import Cells, to_arrow, to_text
-from service.tables.dates import full_year
-from service.tables.describe import column_notice, describe, points_may_group, shared_conventions
+from service.tables.cells.arrays import Cells, to_arrow, to_text
+from service.tables.cells.dates import full_year
+from service.tables.cells.reading import ColumnType, read_numbers
 from service.tables.options import CellOptions, FileOptions, ReadOptions
-from service.tables.profile import Column, Profile
-from service.tables.reading import ColumnType, read_numbers
-from service.tables.survey import ColumnSurvey
+from service.tables.profiling.describe import column_notice, describe, points_may_group, shared_conventions
+from service.tables.profiling.profile import Column, Profile
+from service.tables.profiling.survey import ColumnSurvey
 from service.tables.table import Table, batch_rows
 
 _SAMPLED_ROWS = 4_096

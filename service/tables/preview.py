@@ -4,12 +4,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from service.tables.cells import to_text
+from service.tables.cells.arrays import to_text
+from service.tables.cells.dates import format_days
+from service.tables.cells.levels import Vocabulary
+from service.tables.cells.reading import read_numbers
 from service.tables.dataset import Dataset
-from service.tables.dates import format_days
-from service.tables.levels import Vocabulary
-from service.tables.profile import Column
-from service.tables.reading import read_numbers
+from service.tables.profiling.profile import Column
 
 
 def first_rows(dataset: Dataset, limit: int) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from service import limits
 from service.errors import InvalidInput, quoted
 from service.schema import Notice
-from service.tables.cells import Cells
+from service.tables.cells.arrays import Cells
 from service.tables.names import loose
 
 BATCH_CELLS = 1_000_000

@@ -8,7 +8,7 @@ import numpy as np
 from service.model.predictions import Prediction
 from service.model.predictor import Predictor
 from service.tables.dataset import Dataset, write_dataset
-from service.tables.json_table import json_table
+from service.tables.formats.json_table import json_table
 from service.tables.options import ReadOptions
 from service.training.planning.config import TrainingConfig
 from service.training.train import train

@@ -14,7 +14,7 @@ from service.settings import Settings
 from service.store.files import Files, dataset_file
 from service.store.storage import ExactReads
 from service.tables.dataset import write_dataset
-from service.tables.json_table import json_table
+from service.tables.formats.json_table import json_table
 from service.tables.options import ReadOptions
 
 ROWS, COLUMNS = 500_000, 20

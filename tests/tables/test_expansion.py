@@ -21,7 +21,7 @@ import resource, sys
 from pathlib import Path
 from service.errors import Problem
 from service.tables.dataset import write_dataset
-from service.tables.formats import open_table
+from service.tables.formats.opening import open_table
 from service.tables.options import ReadOptions
 
 resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))

@@ -13,7 +13,7 @@ from service.api.replies import page_reply
 from service.api.runtime import Service
 from service.store import aliases, models, schema
 from service.store.aliases import AliasName
-from service.tables.json_table import parse_json
+from service.tables.formats.json_table import parse_json
 
 router = APIRouter(prefix="/aliases", tags=["aliases"])
 Name = Annotated[

@@ -12,10 +12,10 @@ import pyarrow as pa
 from service.errors import InvalidInput, quoted
 from service.features.levels import sorted_codes
 from service.schema import Flags, Floats, Ints
+from service.tables.cells.levels import Vocabulary, spelling_of
+from service.tables.cells.reading import cell_fault, read_numbers
 from service.tables.dataset import Dataset
-from service.tables.levels import Vocabulary, spelling_of
-from service.tables.profile import Column
-from service.tables.reading import cell_fault, read_numbers
+from service.tables.profiling.profile import Column
 from service.training.planning.plan import Plan
 
 IN_MEMORY_BYTES = 450 * 2**20

@@ -5,7 +5,7 @@ import numpy as np
 from service.errors import quoted
 from service.schema import Notice
 from service.solvers.spectrum import decompose
-from service.tables.profile import Column
+from service.tables.profiling.profile import Column
 from service.training.diagnostics.assessment import Assessment
 from service.training.diagnostics.dominance import Dominance
 from service.training.diagnostics.gain import doubt_about_gain, loses_to_mean

@@ -3,7 +3,7 @@
 import numpy as np
 
 from service.schema import Floats
-from service.tables.profile import Column
+from service.tables.profiling.profile import Column
 from service.training.design.design import RESPONSE
 from service.training.search.search import Search
 

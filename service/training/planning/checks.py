@@ -8,8 +8,8 @@ from service import limits
 from service.errors import InvalidInput, quoted
 from service.families.metrics.metric import Metric
 from service.tables.dataset import Dataset
-from service.tables.describe import KEEP_AS_TEXT
-from service.tables.profile import Column
+from service.tables.profiling.describe import KEEP_AS_TEXT
+from service.tables.profiling.profile import Column
 from service.training.planning.config import TrainingConfig, ValidationConfig
 from service.training.planning.memory import check_memory
 from service.training.planning.plan import Plan, make_plan

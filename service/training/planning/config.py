@@ -11,8 +11,8 @@ from service.features.encoders import ENCODERS
 from service.features.levels import ONE_HOT
 from service.model.summary import PenaltyType
 from service.schema import Schema
+from service.tables.cells.reading import ColumnType
 from service.tables.options import ReadOptions, Token
-from service.tables.reading import ColumnType
 
 Value = TypeVar("Value")
 Number = Annotated[float, Field(strict=True, ge=-1e100, le=1e100)]

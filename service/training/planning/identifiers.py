@@ -2,7 +2,7 @@
 
 import re
 
-from service.tables.profile import Column, Profile
+from service.tables.profiling.profile import Column, Profile
 
 _ID_NAME = re.compile(
     r"(?i:^(p?id|g?uid|order|instant|index|idx|row|obs|no|nr|key|serial|record|seq|#|№|n°|序号|编号|番号|номер)\.?$"

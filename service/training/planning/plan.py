@@ -13,12 +13,12 @@ from service.features.encoders import ENCODERS
 from service.features.encoders.encoder import Encoder
 from service.features.encoders.ordinal import OrdinalEncoder
 from service.schema import Floats, Notice
+from service.tables.cells.levels import level_key, spelling_of
+from service.tables.cells.reading import ColumnType
 from service.tables.dataset import Dataset
-from service.tables.levels import level_key, spelling_of
 from service.tables.names import Names
 from service.tables.options import FileOptions
-from service.tables.profile import Column, Profile
-from service.tables.reading import ColumnType
+from service.tables.profiling.profile import Column, Profile
 from service.tables.table import refuse_uncalculated
 from service.training.planning.config import Ordinal, TrainingConfig
 from service.training.planning.identifiers import reason_to_drop

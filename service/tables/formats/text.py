@@ -12,7 +12,7 @@ import chardet
 
 from service import limits
 from service.errors import InvalidInput, quoted
-from service.tables.expected import Expected
+from service.tables.formats.expected import Expected
 
 # Those that spreadsheet programs save. With all that chardet knows, a table's few words often fit a rare one better.
 _CODE_PAGES = [

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from service import limits
-from service.tables.cells import clean
-from service.tables.dates import parse_date
+from service.tables.cells.arrays import clean
+from service.tables.cells.dates import parse_date
+from service.tables.cells.numbers import parse_number
 from service.tables.names import loose
-from service.tables.numbers import parse_number
 
 WHITESPACE = " "  # As a delimiter, any run of spaces and tabs.
 # Commas come last: where they tie with another mark, they are decimal commas.

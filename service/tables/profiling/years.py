@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 
 from service.schema import Floats, Ints
-from service.tables.dates import USUAL_LATEST_YEAR, full_year
+from service.tables.cells.dates import USUAL_LATEST_YEAR, full_year
 
 _YEARS_AHEAD = 15  # A column whose middle would lie further ahead than this is taken to be about the past.
 _CLEAR_GAP = 10

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from service.errors import quoted
 from service.schema import Notice
-from service.tables.cells import clean, level_of
-from service.tables.dates import full_year
-from service.tables.levels import as_levels, level_key
+from service.tables.cells.arrays import clean, level_of
+from service.tables.cells.dates import full_year
+from service.tables.cells.levels import as_levels, level_key
+from service.tables.cells.numbers import BOOLEAN_WORDS, is_currency
+from service.tables.cells.reading import MEND_CELL, SETTLE_DAY_FIRST, SETTLE_DECIMAL, ColumnType, cell_fault
 from service.tables.names import loose
-from service.tables.numbers import BOOLEAN_WORDS, is_currency
 from service.tables.options import CellOptions, Decimal, ReadOptions
-from service.tables.profile import Column
-from service.tables.reading import MEND_CELL, SETTLE_DAY_FIRST, SETTLE_DECIMAL, ColumnType, cell_fault
-from service.tables.survey import ColumnSurvey
-from service.tables.tally import Example, Tally
+from service.tables.profiling.profile import Column
+from service.tables.profiling.survey import ColumnSurvey
+from service.tables.profiling.tally import Example, Tally
 
 KEEP_AS_TEXT = "To use its values as levels, set its entry in `types` to 'categorical'."
 _YEAR_FIRST = (

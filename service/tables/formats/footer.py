@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.schema import Floats
-from service.tables.cells import clean, factorize, level_of
-from service.tables.layout import SAMPLED_COLUMNS, Row
-from service.tables.numbers import cast_plain, parse_number
+from service.tables.cells.arrays import clean, factorize, level_of
+from service.tables.cells.numbers import cast_plain, parse_number
+from service.tables.formats.layout import SAMPLED_COLUMNS, Row
 
 FOOTER_ROWS = 16
 NOTES_SKIPPED = ("notes_skipped", "Notes below the table were left out.")

@@ -11,12 +11,12 @@ from pydantic import Field
 
 from service.errors import InvalidInput, quoted
 from service.schema import Floats, Schema
-from service.tables.cells import BLANKS, characters, clean, factorize, level_of
-from service.tables.dates import USUAL_LATEST_YEAR, cast_iso, parse_date, parse_dates
-from service.tables.gaps import is_declared, without_declared, without_gap_words
-from service.tables.numbers import BOOLEAN_WORDS, GAP_WORDS, cast_plain, in_range, is_currency, parse_number
+from service.tables.cells.arrays import BLANKS, characters, clean, factorize, level_of
+from service.tables.cells.dates import USUAL_LATEST_YEAR, cast_iso, parse_date, parse_dates
+from service.tables.cells.gaps import is_declared, without_declared, without_gap_words
+from service.tables.cells.numbers import BOOLEAN_WORDS, GAP_WORDS, cast_plain, in_range, is_currency, parse_number
+from service.tables.cells.shapes import Alike, group_by_shape
 from service.tables.options import Decimal
-from service.tables.shapes import Alike, group_by_shape
 
 ColumnType = Literal["numeric", "categorical", "date"]
 LevelNumbers = Literal["trimmed", "by_value", "as_written"]

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from service.schema import Ints
-from service.tables.cells import clean, factorize, level_of
-from service.tables.reading import Reading
+from service.tables.cells.arrays import clean, factorize, level_of
+from service.tables.cells.reading import Reading
 
 # Letter case tells codes apart: mA and MA, mPa and MPa, a0Bc7 and a0bC7. Any other level with a word in it folds.
 CASE_BLIND = re.compile(r"(?!(?=.{,4}$|(?=.*\d)\S*$)(?=.*[a-z]).+[A-Z]).*?[^\W\d_]{3}")

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.schema import Flags, Floats
-from service.tables.cells import BLANKS
-from service.tables.dates import parse_date
-from service.tables.numbers import GAP_WORDS, parse_number
+from service.tables.cells.arrays import BLANKS
+from service.tables.cells.dates import parse_date
+from service.tables.cells.numbers import GAP_WORDS, parse_number
 
 _GAP_WORDS = pa.array(sorted(GAP_WORDS))
 

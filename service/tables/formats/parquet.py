@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from service.errors import InvalidInput, TooLarge, quoted
-from service.tables.cells import EXACT_INTEGERS, clean
+from service.tables.cells.arrays import EXACT_INTEGERS, clean
 from service.tables.table import Table, batch_rows
 
 _TEXT_BYTES_AT_ONCE = 2**26

@@ -7,10 +7,10 @@ from itertools import pairwise, zip_longest
 from typing import Literal
 
 from service.errors import InvalidInput
-from service.tables.cells import clean
-from service.tables.dates import parse_date
+from service.tables.cells.arrays import clean
+from service.tables.cells.dates import parse_date
+from service.tables.cells.numbers import GAP_WORDS, parse_number
 from service.tables.names import loose
-from service.tables.numbers import GAP_WORDS, parse_number
 from service.tables.options import FileOptions
 from service.tables.table import check_width
 

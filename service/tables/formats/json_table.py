@@ -11,10 +11,10 @@ from jiter import from_json
 
 from service import limits
 from service.errors import InvalidInput, TooLarge, quoted
-from service.tables.cells import Cells, clean
+from service.tables.cells.arrays import Cells, clean
+from service.tables.formats.text import blocks, decoding, read_lines
 from service.tables.names import loose
 from service.tables.table import Table, batch_rows, check_width
-from service.tables.text import blocks, decoding, read_lines
 
 _SHAPES = 'Send `data` as rows, [{"a": 1}, {"a": 2}], or as columns, {"a": [1, 2]}.'
 _CHARACTERS_AT_ONCE = 2**23

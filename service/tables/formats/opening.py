@@ -6,16 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from service.errors import InvalidInput, Problem, UnsupportedFormat
-from service.tables.archives import expansion_limit, extract_table, opened_zip, unzip
-from service.tables.delimited import read_delimited
-from service.tables.expected import Expected
-from service.tables.json_table import load_json, parse_json, read_json_lines, table_in_document
+from service.tables.formats.archives import expansion_limit, extract_table, opened_zip, unzip
+from service.tables.formats.delimited import read_delimited
+from service.tables.formats.expected import Expected
+from service.tables.formats.json_table import load_json, parse_json, read_json_lines, table_in_document
+from service.tables.formats.parquet import read_parquet
+from service.tables.formats.text import blocks, decoding, find_charset
+from service.tables.formats.workbook import read_workbook
 from service.tables.names import loose
 from service.tables.options import FileOptions, Format
-from service.tables.parquet import read_parquet
 from service.tables.table import Table
-from service.tables.text import blocks, decoding, find_charset
-from service.tables.workbook import read_workbook
 
 _SEND = "Send CSV, JSON, JSON Lines, Parquet, xlsx, xls or ods, plain or in gzip or zip."
 _GZIP, _ZIP, _OFFICE = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"

@@ -12,15 +12,15 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from service.errors import InvalidInput, quoted
-from service.tables.cells import BLANKS, characters, clean
-from service.tables.delimiters import WHITESPACE, find_delimiter, split_lines
-from service.tables.footer import NOTES_SKIPPED, is_note
-from service.tables.layout import HEAD_ROWS, Layout, Row, find_layout
-from service.tables.numbers import parse_number
+from service.tables.cells.arrays import BLANKS, characters, clean
+from service.tables.cells.numbers import parse_number
+from service.tables.formats.delimiters import WHITESPACE, find_delimiter, split_lines
+from service.tables.formats.footer import NOTES_SKIPPED, is_note
+from service.tables.formats.layout import HEAD_ROWS, Layout, Row, find_layout
+from service.tables.formats.page import page_table
+from service.tables.formats.text import blocks, read_lines
 from service.tables.options import FileOptions
-from service.tables.page import page_table
 from service.tables.table import Table, Warn, batch_rows, check_width
-from service.tables.text import blocks, read_lines
 
 _EXCEL_HINT = re.compile(r'"?sep=([^"\r\n])"?\s*')
 _COMMENT = re.compile(r"#[#\s]")

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from service.schema import Floats, Ints
-from service.tables.cells import characters, clean, factorize, offsets
+from service.tables.cells.arrays import characters, clean, factorize, offsets
 
 _ZERO, _ONE = b"01"
 _EXACT_DIGITS = 15

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.schema import Floats
-from service.tables.cells import clean, factorize, level_of
-from service.tables.shapes import Alike
+from service.tables.cells.arrays import clean, factorize, level_of
+from service.tables.cells.shapes import Alike
 
 USUAL_LATEST_YEAR = 2068  # POSIX's rule for two-digit years.
 

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.schema import Ints
-from service.tables.cells import level_of
-from service.tables.footer import FOOTER_ROWS, NOTES_SKIPPED, Footer
-from service.tables.layout import SAMPLED_COLUMNS, Layout
+from service.tables.cells.arrays import level_of
+from service.tables.formats.footer import FOOTER_ROWS, NOTES_SKIPPED, Footer
+from service.tables.formats.layout import SAMPLED_COLUMNS, Layout
 from service.tables.table import Table, Warn
 
 _Batches = Iterator[list[pa.Array]]

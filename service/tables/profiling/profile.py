@@ -3,9 +3,9 @@
 from pydantic import Field
 
 from service.schema import Notice, Schema
-from service.tables.cells import EXACT_INTEGERS
+from service.tables.cells.arrays import EXACT_INTEGERS
+from service.tables.cells.reading import Reading
 from service.tables.options import FileOptions, ReadOptions
-from service.tables.reading import Reading
 
 
 class Column(Reading):

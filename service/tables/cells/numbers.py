@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.schema import Floats
-from service.tables.cells import characters, clean
-from service.tables.shapes import Alike
+from service.tables.cells.arrays import characters, clean
+from service.tables.cells.shapes import Alike
 
 # These mean missing among numbers and dates only: among text, NA may be Namibia.
 GAP_WORDS = frozenset(

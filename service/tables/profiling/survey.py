@@ -15,11 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.schema import Flags, Floats, Ints
-from service.tables.cells import BLANKS, EXACT_INTEGERS, characters, clean, factorize, level_of, offsets, to_text
-from service.tables.dates import ShortDates, cast_iso, has_short_year, parse_date, parse_dates
-from service.tables.distinct import DistinctCount
-from service.tables.gaps import is_declared, without_declared, without_gap_words
-from service.tables.numbers import (
+from service.tables.cells.arrays import BLANKS, EXACT_INTEGERS, characters, clean, factorize, level_of, offsets, to_text
+from service.tables.cells.dates import ShortDates, cast_iso, has_short_year, parse_date, parse_dates
+from service.tables.cells.gaps import is_declared, without_declared, without_gap_words
+from service.tables.cells.numbers import (
     BOOLEAN_WORDS,
     GAP_WORDS,
     cast_plain,
@@ -28,11 +27,12 @@ from service.tables.numbers import (
     parse_number,
     parse_numbers,
 )
+from service.tables.cells.reading import ColumnType
+from service.tables.cells.shapes import group_by_shape
 from service.tables.options import CellOptions
-from service.tables.reading import ColumnType
-from service.tables.shapes import group_by_shape
-from service.tables.tally import Example, Tally, earliest
-from service.tables.years import Years
+from service.tables.profiling.distinct import DistinctCount
+from service.tables.profiling.tally import Example, Tally, earliest
+from service.tables.profiling.years import Years
 
 _CODE = re.compile(r"0\d+")
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d")

@@ -13,15 +13,15 @@ import pyarrow as pa
 
 from service import limits
 from service.errors import TooLarge, quoted
-from service.tables.archives import opened_zip
-from service.tables.cells import level_of, to_arrow
-from service.tables.expected import Expected
-from service.tables.layout import HEAD_ROWS, find_layout
+from service.tables.cells.arrays import level_of, to_arrow
+from service.tables.formats.archives import opened_zip
+from service.tables.formats.expected import Expected
+from service.tables.formats.layout import HEAD_ROWS, find_layout
+from service.tables.formats.page import page_table
+from service.tables.formats.sheet_loader import Sheet, load_sheet
+from service.tables.formats.xlsx import largest_sheet, uncalculated_formulas
 from service.tables.options import FileOptions
-from service.tables.page import page_table
-from service.tables.sheet_loader import Sheet, load_sheet
 from service.tables.table import UNCALCULATED, Table, Warn, batch_rows
-from service.tables.xlsx import largest_sheet, uncalculated_formulas
 
 _PLAIN_TYPES = frozenset({int, float, bool})
 _BYTES_A_CELL = 32  # In calamine's rectangle.

@@ -1,0 +1,1 @@
+"""Bytes to a `Table`: named columns of cells, in batches."""
