@@ -82,8 +82,7 @@ class JobQueue:
 
     def claim(self, job_id: str, attempt_id: str, worker_id: str) -> sa.Row | None:
         """Make this attempt the only one that may publish. Safe to repeat."""
-        # An attempt gives up its id when it ends, unless its worker was lost.
-        follows_a_loss = jobs.c.attempt_id != attempt_id
+        follows_a_loss = jobs.c.worker_id != worker_id  # A worker that hands a job back takes its name off it.
         return self._update(
             jobs.c.id == job_id,
             status="running",
@@ -107,8 +106,8 @@ class JobQueue:
         return self._update(_is_held_by(attempt), attempts=jobs.c.attempts - 1, **values) is not None
 
     def record_crash(self, attempt: sa.Row) -> bool:
-        values = {"stage": "retrying", "progress": 0, "attempt_id": None}
-        return self._update(_is_held_by(attempt), crashes=jobs.c.crashes + 1, **values) is not None
+        """False if the attempt no longer holds the job."""
+        return self._update(_is_held_by(attempt), crashes=attempt.crashes + 1, stage="retrying", progress=0) is not None
 
     def succeed(self, attempt: sa.Row, stored: ModelFiles, summary: dict[str, Any]) -> bool:
         """Publish the model in the same transaction, and only if this attempt still holds the job."""

@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 
 _MOST_CRASHES = 3
 # Workers are mostly lost for reasons of their own, so only a long run of losses points to the job.
-_MOST_LOST_WORKERS, _SUSPICIOUS_LOST_WORKERS = 7, 2
+_MOST_LOST_WORKERS, _SUSPICIOUS_LOST_WORKERS = 10, 2
 _REPORT_SECONDS, _RETRY_SECONDS, _REFIT_SECONDS = 0.2, 0.5, 2
 
 
@@ -113,8 +113,9 @@ class Worker:
             job = self._persist(lambda: self._store.fetch(schema.jobs, job_id))
             # Suspects run one at a time, so that a job that kills its worker takes no other to its end.
             with self._suspect_running if job.lost_workers >= _SUSPICIOUS_LOST_WORKERS else nullcontext():
-                while not self._draining.is_set() and self._persist(lambda: self._attempt(job_id)):
-                    self._draining.wait(_RETRY_SECONDS)
+                needs_attempt = True
+                while needs_attempt and not self._draining.is_set():
+                    needs_attempt = self._persist(lambda: self._attempt(job_id))
         except (_Abandoned, NotFound):
             pass
         finally:
@@ -131,7 +132,7 @@ class Worker:
                 return False
             if job.lost_workers >= _MOST_LOST_WORKERS:
                 error = (
-                    f"The worker running this job died or froze in {job.lost_workers} attempts, so the job may be "
+                    f"The worker running this job died or froze {job.lost_workers} times, so the job may be "
                     "the cause, as when it needs more memory than the worker has."
                 )
                 self._persist(lambda: queue.fail(job, error, attempts=job.attempts - 1))

@@ -25,8 +25,9 @@ class PostgresConnection(psycopg.Connection):
     def wait(self, *arguments: Any, **options: Any) -> Any:
         if "timeout" in options:  # Waiting for notifications, where silence is normal.
             return super().wait(*arguments, **options)
+        options["timeout"] = self.answer_seconds
         try:
-            return super().wait(*arguments, **options | {"timeout": self.answer_seconds})
+            return super().wait(*arguments, **options)
         except psycopg.OperationalError:
             if self.pgconn.transaction_status == psycopg.pq.TransactionStatus.ACTIVE:
                 self.close()  # The answer is still to come, so the connection is of no more use.

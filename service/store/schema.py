@@ -38,13 +38,13 @@ jobs = _listed(
     sa.Column("finished_at", sa.Text),
     sa.Column("attempts", sa.Integer, nullable=False),
     sa.Column("attempt_id", sa.Text),  # The attempt that may publish; its model would have this id.
-    sa.Column("worker_id", sa.Text),  # For operators: it names the worker in the logs.
+    sa.Column("worker_id", sa.Text),  # The worker that holds it, as named in the logs.
     sa.Column("workflow_id", sa.Text, nullable=False),
     sa.Column("webhook_status", sa.Text),
     sa.Column("request", sa.Text, nullable=False),
     sa.Column("promotion", sa.JSON),
-    sa.Column("crashes", sa.Integer, nullable=False, server_default="0"),  # Attempts in a row whose process died.
-    sa.Column("lost_workers", sa.Integer, nullable=False, server_default="0"),  # Attempts whose worker did.
+    sa.Column("crashes", sa.Integer, nullable=False, server_default="0"),  # Its processes that died on this worker.
+    sa.Column("lost_workers", sa.Integer, nullable=False, server_default="0"),  # Workers that died holding it.
     sa.Index("jobs_by_status", "status", "seq"),
 )
 

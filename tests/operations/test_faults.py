@@ -84,7 +84,7 @@ def test_lost_workers_fail_a_job_only_after_a_long_run_and_take_no_other_with_it
     api = service.api
     with held(service) as frozen:
         jobs = [reaches(api, queue(api), status="running"), *(queue_long(api) for _ in range(2))]
-        for job, lost in zip(jobs, (6, 5, 5), strict=True):
+        for job, lost in zip(jobs, (9, 8, 8), strict=True):
             reaches(api, job, status="running")
             deployment.sql(
                 "UPDATE jobs SET lost_workers = :lost, attempts = :lost + 1 WHERE id = :id", lost=lost, id=job["id"]
@@ -96,7 +96,7 @@ def test_lost_workers_fail_a_job_only_after_a_long_run_and_take_no_other_with_it
 
     def started_again():
         return deployment.sql(
-            "SELECT id FROM jobs WHERE status = 'running' AND attempts = 7 AND lost_workers = 6 AND seq > 1"
+            "SELECT id FROM jobs WHERE status = 'running' AND attempts = 10 AND lost_workers = 9 AND seq > 1"
         )
 
     for _ in range(2):  # One suspect at a time, although there is a process for each.
@@ -105,8 +105,8 @@ def test_lost_workers_fail_a_job_only_after_a_long_run_and_take_no_other_with_it
         assert started_again() == [suspect]
         ok(api.post(f"/jobs/{suspect}/cancel"))
     poison = ended(api, jobs[0])
-    assert (poison["status"], poison["attempts"]) == ("failed", 7)
-    assert "died or froze in 7 attempts" in poison["error"]
+    assert (poison["status"], poison["attempts"]) == ("failed", 10)
+    assert "died or froze 10 times" in poison["error"]
 
 
 def test_sigterm_finishes_short_jobs_and_hands_back_the_rest(deployment):

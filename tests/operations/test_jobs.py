@@ -119,6 +119,17 @@ class TestRunning:
         assert "SIGKILL" in job["error"]
         assert ended(api, behind)["status"] == "succeeded"
 
+    def test_crashes_under_a_worker_that_was_lost_are_not_held_against_the_job(self, shared, api, worker):
+        with held(worker):
+            reaches(api, queue(api), status="running")
+            job = queue_long(api)
+            shared.sql("UPDATE jobs SET attempts = 2, crashes = 2, worker_id = 'run_lost' WHERE id = :id", id=job["id"])
+        reaches(api, job, attempts=3, status="running")
+        [child] = children(worker)
+        child.kill()
+        reaches(api, job, attempts=4, status="running")
+        ok(api.post(f"/jobs/{job['id']}/cancel"))
+
     def test_a_timeout_kills_the_work_and_is_not_retried(self, api, worker):
         with held(worker) as [child]:
             job = ended(api, queue(api, timeout_seconds=0.3))
