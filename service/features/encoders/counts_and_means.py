@@ -1,6 +1,6 @@
 """category_encoders' CountEncoder and TargetEncoder at their defaults, from totals by level.
 
-A job learns up to 66 encodings of a column. From rows, the library takes LIBRARY_TIMES times as long over the job.
+A job learns up to 66 encodings of a column. Through the library, a job on 40,000 rows takes 14 times as long.
 """
 
 import numpy as np

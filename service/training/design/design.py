@@ -101,13 +101,7 @@ class Design:
             )
         for source, encoder in zip(sources, encoders, strict=True):
             if encoder:
-                yield Encoded(
-                    source,
-                    self.slots,
-                    encoder,
-                    rows.codes(source.place),
-                    examples,
-                )
+                yield Encoded(source, self.slots, encoder, rows.codes(source.place), examples)
         for source, encoder in zip(sources, encoders, strict=True):
             if not encoder:
                 yield OneHot(source, self.slots, has_test_rows=bool(partition.sizes[-1]))

@@ -78,9 +78,8 @@ class LoadedRows:
 
     def joined(self, part_of: Callable[[Block], Any]) -> np.ndarray:
         """One array along all the rows, from each block's part of it."""
-        return np.concatenate(
-            [part_of(block).copy() for block in self.blocks()]
-        )  # A view would keep its block in memory.
+        parts = [part_of(block).copy() for block in self.blocks()]  # A view would keep its block in memory.
+        return np.concatenate(parts)
 
     def codes(self, place: int) -> Ints:
         return self.joined(lambda block: block.codes[place])

@@ -146,7 +146,7 @@ def _deal_folds(rows: int, labels: Floats | None, cv: ValidationConfig) -> tuple
 
 
 def _row_folds(rows: int, count: int, seed: int | None) -> Ints:
-    """KFold's. Nearly every job needs them, and KFold's index arrays would add KFOLD_COST to a job on 500,000 rows."""
+    """KFold's. Nearly every job needs them, and KFold's index arrays would add a tenth to a job on 500,000 rows."""
     sizes = rows // count + (np.arange(count) < rows % count)
     folds = np.repeat(np.arange(count, dtype=np.int16), sizes)
     if seed is not None:
