@@ -77,7 +77,7 @@ def serve(
 ) -> None:
     """Serve the API and train. With --workers 0, only serve."""
     settings = _settings(host=host, port=port, data_dir=data_dir, workers=workers)
-    with _running(settings, "service.api.intake", "service.api.applying"):
+    with _running(settings, "service.api.tasks.intake", "service.api.tasks.applying"):
         from service.api import server
 
         server.serve(settings)
@@ -109,7 +109,7 @@ def worker(data_dir: DataDir = None, workers: Workers = None) -> None:
 @app.command()
 def secrets(data_dir: DataDir = None) -> None:
     """Show the API key and the webhook secret that the service made for itself."""
-    from service.api.access import generated_key
+    from service.api.middleware.access import generated_key
     from service.jobs.queue import open_queue
     from service.jobs.webhooks import signing_secret
     from service.store.database import SQLITE_FILE

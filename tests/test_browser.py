@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from service.api.bodies import EXAMPLE_COPY, EXAMPLE_MODEL
+from service.api.schemas.bodies import EXAMPLE_COPY, EXAMPLE_MODEL
 from service.reports import PLOT_NAMES
 from tests.browser import Operation, new_page
 from tests.harness import HOUSES, ok

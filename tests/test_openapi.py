@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from service.api.bodies import EXAMPLE_COPY, EXAMPLE_MODEL
+from service.api.schemas.bodies import EXAMPLE_COPY, EXAMPLE_MODEL
 from tests.harness import ROOT, SHRINKAGE, Service, ok, refusal
 
 DOCUMENT = json.loads((ROOT / "openapi" / "openapi.json").read_text())

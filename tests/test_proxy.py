@@ -5,8 +5,8 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from service.api.addresses import Prefix
 from service.api.app import SECTIONS
+from service.api.middleware.addresses import Prefix
 from tests.browser import Operation, Prompt, new_page
 from tests.harness import SHRINKAGE, Service, ok, refusal
 from tests.nginx import FORWARDING, Nginx

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from service.reports import PLOT_NAMES, wording
+from service.reports.drawing.canvas import Canvas
 from service.reports.drawing.rows import draw_predicted, draw_residuals
-from service.reports.drawing.sheet import Sheet
 from service.reports.subject import Subject
 from tests import test_geometry
 from tests.browser import new_page
@@ -88,13 +88,13 @@ def test_dominant_rows_are_named_and_do_not_squash_the_others(fit, draw, count):
     table.loc[wrong, "y"] += 1e4 * (-1) ** np.arange(count)
     # Bounds keep the wrong rows from bending the fit.
     trained = fit(table, penalty={"lambdas": 0, "l1_ratios": 1, "bounds": dict.fromkeys("abc", (-2, 2))})
-    sheet = Sheet("")
-    draw(sheet, Subject(trained.model, trained.details, trained.summary, trained.model.point(None)))
-    labels = sheet.axes.texts
+    canvas = Canvas("")
+    draw(canvas, Subject(trained.model, trained.details, trained.summary, trained.model.point(None)))
+    labels = canvas.axes.texts
 
     assert {label.get_text() for label in labels} == {f"row {row}" for row in wrong}
-    assert max(np.ptp(sheet.axes.get_xlim()), np.ptp(sheet.axes.get_ylim())) < 500
-    assert (np.diff(sorted(label.get_position()[1] for label in labels)) * (sheet.height - 70) > 11).all()
+    assert max(np.ptp(canvas.axes.get_xlim()), np.ptp(canvas.axes.get_ylim())) < 500
+    assert (np.diff(sorted(label.get_position()[1] for label in labels)) * (canvas.height - 70) > 11).all()
 
 
 def test_the_verdict_follows_the_warnings_alone(fit):

@@ -6,14 +6,14 @@ import sqlalchemy as sa
 from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive
 
-from service.api import intake
 from service.api.runtime import Runtime
 from service.api.stored_tables import work_on_dataset
-from service.api.uploads import Upload
+from service.api.tasks import intake
+from service.api.tasks.upload import Upload
 from service.jobs import idempotency
 from service.jobs.queue import JobQueue
 from service.jobs.webhooks import check_url
-from service.store import records, schema
+from service.store import records, sql
 from service.store.store import Store
 
 
@@ -34,14 +34,14 @@ async def admit(receive: Receive, runtime: Runtime, upload: Upload, key: str | N
 
 def _replayed(store: Store, key: str, job: intake.StagedJob) -> sa.Row | None:
     with store.transaction() as connection:
-        if not connection.scalar(sa.select(schema.jobs.c.id).where(schema.jobs.c.idempotency_key == key)):
+        if not connection.scalar(sa.select(sql.jobs.c.id).where(sql.jobs.c.idempotency_key == key)):
             return None
     sameness = idempotency.of_job(store, key, job.staged, job.request())
     with store.transaction() as connection:
-        return records.replayed(connection, schema.jobs, sameness)
+        return records.replayed(connection, sql.jobs, sameness)
 
 
 def _submit(queue: JobQueue, key: str | None, job: intake.StagedJob) -> sa.Row:
     request = job.request()
     sameness = idempotency.of_job(queue.store, key, job.staged, request)
-    return queue.store.once(schema.jobs, sameness, lambda: queue.submit(request, job.staged, sameness))
+    return queue.store.once(sql.jobs, sameness, lambda: queue.submit(request, job.staged, sameness))

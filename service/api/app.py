@@ -10,8 +10,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import Route
 
-from service.api import problems
 from service.api.openapi import DESCRIPTION, build_document
+from service.api.replies import problems
 from service.api.routes import aliases, browser, datasets, jobs, models, operations, predictions, reports
 from service.errors import Problem
 

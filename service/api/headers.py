@@ -1,6 +1,9 @@
 """Read a request's headers."""
 
+import base64
+import binascii
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -62,3 +65,16 @@ def prefers_csv(accept: bytes) -> bool:
 def prefers_html(accept: bytes) -> bool:
     """Whether the client wants a page more than JSON, as a browser does."""
     return _prefers_to_json(accept, b"text/html")
+
+
+def password_in(authorization: bytes) -> bytes:
+    """The password of Basic credentials, or their user name if they have no password."""
+    with suppress(binascii.Error):
+        user, _, password = base64.b64decode(credentials_in(b"basic", authorization)).partition(b":")
+        return password or user
+    return b""
+
+
+def credentials_in(scheme: bytes, authorization: bytes) -> bytes:
+    given_scheme, _, credentials = authorization.partition(b" ")
+    return credentials.strip() if given_scheme.lower() == scheme else b""

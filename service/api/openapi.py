@@ -5,8 +5,9 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
-from service.api import bodies
-from service.api.problems import PROBLEM_JSON, ProblemDetails
+from service.api.replies.problems import PROBLEM_JSON
+from service.api.schemas import bodies
+from service.api.schemas.resources import ProblemDetails
 
 DESCRIPTION = f"""
 Cross-validated Ridge, Lasso and Elastic Net over HTTP.

@@ -14,9 +14,9 @@ import anyio.to_thread
 from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
 
-from service.api import helper_tasks
-from service.api.lanes import Lanes
-from service.api.metrics import Metrics
+from service.api.monitoring import Monitoring
+from service.api.tasks import describing
+from service.api.tasks.lanes import Lanes
 from service.jobs.queue import JobQueue
 from service.jobs.worker import Worker
 from service.periodic import Periodic
@@ -32,7 +32,7 @@ class Runtime:
         self.queue, self.store, self.settings = queue, queue.store, queue.store.settings
         self.cache = ModelCache(self.store)
         self.lanes = Lanes(self.settings, self.store.scratch.path)
-        self.metrics = Metrics(self.store, self.lanes)
+        self.monitoring = Monitoring(self.store, self.lanes)
         self.worker = Worker(queue) if self.settings.workers else None
         self.is_closing = False
         self._waiting: dict[str, set[asyncio.Event]] = defaultdict(set)
@@ -51,7 +51,7 @@ class Runtime:
     def _warm_up(self) -> None:
         if self.worker:
             self.worker.start()
-        self.lanes.heavy.warm_up(helper_tasks.warm_up)
+        self.lanes.heavy.warm_up(describing.warm_up)
 
     @asynccontextmanager
     async def scratch_folder(self) -> AsyncIterator[Path]:

@@ -7,11 +7,11 @@ from types import FrameType
 
 import uvicorn
 
-from service.api.access import Access
 from service.api.app import create_app
-from service.api.connections import Connection, allow_many_connections
-from service.api.gate import Gate
-from service.api.quick_predict import QuickPredict
+from service.api.middleware.access import Access
+from service.api.middleware.deadlines import DeadlineProtocol, allow_many_connections
+from service.api.middleware.gate import Gate
+from service.api.middleware.quick_predict import QuickPredict
 from service.api.runtime import Runtime
 from service.jobs.queue import open_queue
 from service.logs import log
@@ -38,7 +38,7 @@ class _Server(uvicorn.Server):
         if counter % _TICKS_PER_CHECK == 0:
             timeout = self._runtime.settings.client_timeout_seconds
             for connection in list(self.server_state.connections):
-                if isinstance(connection, Connection):
+                if isinstance(connection, DeadlineProtocol):
                     connection.check_progress(_TICKS_PER_CHECK * _TICK_SECONDS, timeout)
         return await super().on_tick(counter)
 
@@ -61,13 +61,13 @@ def serve(settings: Settings) -> None:
         Gate(
             quick,
             Access(runtime.store),
-            runtime.metrics,
+            runtime.monitoring,
             logs_everything=settings.log_level == "debug",
             root_path=settings.root_path,
         ),
         host=settings.host,
         port=settings.port,
-        http=Connection,
+        http=DeadlineProtocol,
         lifespan="off",
         ws="none",
         log_config=None,

@@ -9,8 +9,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive
 
 from service.api.runtime import Runtime
-from service.api.uploads import SMALL_BYTES
-from service.store import schema
+from service.api.tasks.upload import SMALL_BYTES
+from service.store import sql
 from service.store.files import Files
 from service.tables.dataset import Dataset
 from service.tables.profiling.profile import Profile
@@ -25,7 +25,7 @@ async def work_on_dataset(
     store = runtime.store
 
     def find() -> sa.Row:
-        row = store.fetch(schema.datasets, dataset_id)
+        row = store.fetch(sql.datasets, dataset_id)
         store.files.owner()  # If the storage is frozen, wait here, and not in a helper that others need.
         return row
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Context, Option
 
-from service.client import parameters as shared
+from service.client import shared_options as shared
 
 
 def train(

@@ -10,7 +10,7 @@ import joblib
 import numpy as np
 import pyarrow as pa
 
-from service.jobs.schema import JobRequest
+from service.jobs.job import JobRequest
 from service.model.stored import to_plain
 from service.processes import tell_parent
 from service.settings import Settings

@@ -9,9 +9,9 @@ from typing import Any
 
 import orjson
 
-from service.jobs.schema import JobRequest
+from service.jobs.job import JobRequest
 from service.store.records import Idempotency
-from service.store.schema import jobs
+from service.store.sql import jobs
 from service.store.store import Store
 from service.tables.dataset import Dataset
 

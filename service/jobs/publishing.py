@@ -6,8 +6,8 @@ import orjson
 import sqlalchemy as sa
 
 from service.errors import quoted
-from service.jobs.schema import JobRequest, Promote, Promotion
-from service.store import aliases, records, schema
+from service.jobs.job import JobRequest, Promote, Promotion
+from service.store import aliases, records, sql
 from service.store.models import ModelFiles
 
 _DISQUALIFYING_WARNINGS = {"no_better_than_mean", "possible_leak"}
@@ -17,13 +17,13 @@ def publish(connection: sa.Connection, job: sa.Row, stored: ModelFiles, summary:
     created_at = records.now()
     model = {"id": stored.id, "created_at": created_at, "job_id": job.id, "dataset_id": job.dataset_id} | summary
     row = stored._asdict() | {"created_at": created_at, "document": orjson.dumps(model).decode()}
-    connection.execute(schema.models.insert(), row)
+    connection.execute(sql.models.insert(), row)
 
     request = JobRequest.of(job)
     if request.name is None:
         return None
     alias = aliases.hold(connection, request.name)
-    present = orjson.loads(records.fetch(connection, schema.models, alias.model_id).document) if alias else None
+    present = orjson.loads(records.fetch(connection, sql.models, alias.model_id).document) if alias else None
     promotion = _decide(request.promote, request.name, model, present)
     if promotion.moved:
         aliases.point(connection, request.name, stored.id)

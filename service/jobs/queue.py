@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from service.errors import Conflict, QueueFull, Unavailable
 from service.jobs import engine
 from service.jobs.engine import NOTIFY, TRAIN, Engine
+from service.jobs.job import UNFINISHED, JobRequest
 from service.jobs.publishing import publish
-from service.jobs.schema import UNFINISHED, JobRequest
 from service.jobs.signals import QUEUED, Signals
 from service.logs import log
 from service.settings import Settings
@@ -18,7 +18,7 @@ from service.store import datasets, records
 from service.store.database import take_turn
 from service.store.models import ModelFiles
 from service.store.records import Idempotency
-from service.store.schema import jobs
+from service.store.sql import jobs
 from service.store.store import Store
 from service.tables.dataset import Dataset
 

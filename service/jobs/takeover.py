@@ -7,7 +7,7 @@ from service.errors import Unavailable
 from service.jobs.queue import JobQueue
 from service.logs import log
 from service.store.database import upsert
-from service.store.schema import workers
+from service.store.sql import workers
 
 
 class Takeover:

@@ -18,10 +18,10 @@ import sqlalchemy as sa
 
 from service.errors import InvalidInput, NotFound, quoted
 from service.jobs.engine import NOTIFY
+from service.jobs.job import Job, JobRequest
 from service.jobs.queue import JobQueue
-from service.jobs.schema import Job, JobRequest
 from service.logs import log
-from service.store.schema import jobs
+from service.store.sql import jobs
 from service.store.store import Store
 
 _RETRY_SECONDS = (1, 5, 30, 120, 600, 1800, 3600, 7200, 18_000, 36_000)

@@ -12,15 +12,15 @@ import sqlalchemy as sa
 from service.errors import Conflict, NotFound, Problem, Unavailable, as_problem
 from service.jobs import tasks
 from service.jobs.engine import NOTIFY, TRAIN
+from service.jobs.job import JobRequest
 from service.jobs.queue import JobQueue
-from service.jobs.schema import JobRequest
 from service.jobs.signals import QUEUED
 from service.jobs.takeover import Takeover
 from service.jobs.webhooks import Webhooks
 from service.logs import log
 from service.periodic import Periodic
 from service.processes import Child, ChildDied, ChildPool
-from service.store import models, records, schema
+from service.store import models, records, sql
 from service.store.models import ModelFiles
 
 Result = TypeVar("Result")
@@ -110,7 +110,7 @@ class Worker:
         with self._changed:
             self._running += 1
         try:
-            job = self._persist(lambda: self._store.fetch(schema.jobs, job_id))
+            job = self._persist(lambda: self._store.fetch(sql.jobs, job_id))
             # Suspects run one at a time, so that a job that kills its worker takes no other to its end.
             with self._suspect_running if job.lost_workers >= _SUSPICIOUS_LOST_WORKERS else nullcontext():
                 needs_attempt = True
@@ -175,7 +175,7 @@ class Worker:
 
     def _fit(self, child: Child, job: sa.Row) -> tuple[ModelFiles, dict[str, Any]]:
         try:
-            dataset = self._persist(lambda: self._store.fetch(schema.datasets, job.dataset_id))
+            dataset = self._persist(lambda: self._store.fetch(sql.datasets, job.dataset_id))
         except NotFound:
             raise Conflict(f"Dataset {job.dataset_id} was deleted. Upload it again, and send a new job.") from None
         timeout = JobRequest.of(job).timeout_seconds

@@ -10,7 +10,7 @@ from service.model.model import Model
 from service.model.points import Point
 from service.model.summary import Summary
 from service.reports import PLOT_NAMES
-from service.reports.drawing.sheet import Sheet, house_style
+from service.reports.drawing.canvas import Canvas, house_style
 from service.reports.findings import comparisons, ordered_warnings, usage, verdict
 from service.reports.plots import Plot, draw_plot
 from service.reports.subject import ColumnEffect, Subject
@@ -62,7 +62,7 @@ def warm_up() -> None:
     for name in templates.list_templates():
         templates.get_template(name)
     with house_style():
-        sheet = Sheet("Warm")
-        sheet.axes.contour([[0, 1], [1, 2]])
-        sheet.label("x", "y")
-        sheet.svg()
+        canvas = Canvas("Warm")
+        canvas.axes.contour([[0, 1], [1, 2]])
+        canvas.label("x", "y")
+        canvas.svg()

@@ -10,10 +10,10 @@ from service.model.points import Point
 from service.model.summary import Summary
 from service.reports import PLOT_NAMES
 from service.reports.drawing import bowl, coefficients, rows, validation
-from service.reports.drawing.sheet import Sheet, house_style
+from service.reports.drawing.canvas import Canvas, house_style
 from service.reports.subject import Subject
 
-_PLOTS: dict[str, tuple[str, Callable[[Sheet, Subject], str]]] = {
+_PLOTS: dict[str, tuple[str, Callable[[Canvas, Subject], str]]] = {
     "fit": ("The data and the fitted line", rows.draw_fit),
     "predicted": ("Predicted against actual", rows.draw_predicted),
     "residuals": ("Residuals", rows.draw_residuals),
@@ -40,9 +40,9 @@ def draw_plot(name: str, subject: Subject) -> Plot:
         raise NotFound(f"There is no plot {quoted(name)}. The plots are {', '.join(PLOT_NAMES)}.")
     title, draw = _PLOTS[name]
     with house_style():
-        sheet = Sheet(title)
-        caption = draw(sheet, subject)
-        return Plot(name, title, caption, sheet.svg())
+        canvas = Canvas(title)
+        caption = draw(canvas, subject)
+        return Plot(name, title, caption, canvas.svg())
 
 
 def plot_svg(

@@ -9,7 +9,7 @@ from service.errors import Conflict, quoted
 from service.store import records
 from service.store.database import take_turn, upsert
 from service.store.records import MODEL_PREFIX
-from service.store.schema import aliases, models
+from service.store.sql import aliases, models
 
 
 def _checked(name: str) -> str:

@@ -17,7 +17,7 @@ from service.model.details import Details
 from service.model.model import Model
 from service.model.predictor import Predictor
 from service.model.stored import model_from_plain, to_plain
-from service.store import models, records, schema
+from service.store import models, records, sql
 from service.store.files import DamagedFile, Files
 from service.store.models import ModelFiles
 from service.store.store import Store
@@ -124,7 +124,7 @@ class ModelCache:
             model = stored.model(files)
             details = stored.details(files)
         except DamagedFile:
-            self._store.fetch(schema.models, row.id)  # A deleted model's files are not damaged: this raises NotFound.
+            self._store.fetch(sql.models, row.id)  # A deleted model's files are not damaged: this raises NotFound.
             if model is None:
                 raise
         loaded = LoadedModel(stored, files, self._store.scratch.path, row.document, model, details)
@@ -160,8 +160,8 @@ class ModelCache:
         if not ids and not aliases:
             return
         with self._store.transaction() as connection:
-            existing = records.ids_among(connection, schema.models, ids)
-            query = sa.select(schema.aliases.c.id, schema.aliases.c.model_id).where(schema.aliases.c.id.in_(aliases))
+            existing = records.ids_among(connection, sql.models, ids)
+            query = sa.select(sql.aliases.c.id, sql.aliases.c.model_id).where(sql.aliases.c.id.in_(aliases))
             current = set(map(tuple, connection.execute(query))) if aliases else set()
         for name in (set(ids) - existing) | {name for name, _ in aliases.items() - current}:
             self.forget(name)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from service.store import records, schema
+from service.store import records, sql
 from service.store.database import NotWritten
 from service.store.files import dataset_file
 from service.store.records import Idempotency
@@ -22,11 +22,11 @@ def adding(
     dataset_id = records.new_id(records.DATASET_PREFIX)
     store.files.write(dataset_file(dataset_id), Path(staged.path))
     values = {"id": dataset_id, "created_at": records.now(), "profile": staged.profile.model_dump_json()}
-    insert = schema.datasets.insert().values(values | (idempotency._asdict() if idempotency else {}))
+    insert = sql.datasets.insert().values(values | (idempotency._asdict() if idempotency else {}))
     is_committing = False
     try:
         with store.transaction() as connection:
-            yield connection, connection.execute(insert.returning(schema.datasets)).one()
+            yield connection, connection.execute(insert.returning(sql.datasets)).one()
             is_committing = True
     except Exception as error:
         # A commit whose answer was lost may have gone through, so that file is left to the sweep.
@@ -40,10 +40,10 @@ def add(store: Store, staged: Dataset, idempotency: Idempotency | None) -> sa.Ro
         with adding(store, staged, idempotency) as (_, row):
             return row
 
-    return store.once(schema.datasets, idempotency, create)
+    return store.once(sql.datasets, idempotency, create)
 
 
 def delete(store: Store, dataset_id: str) -> None:
     with store.transaction() as connection:
-        records.remove(connection, schema.datasets, dataset_id)
+        records.remove(connection, sql.datasets, dataset_id)
     store.files.discard(dataset_file(dataset_id))

@@ -10,7 +10,7 @@ from service.model.model import Model
 from service.model.stored import details_from_plain, model_from_plain, to_plain
 from service.store import records
 from service.store.files import Files, model_files
-from service.store.schema import aliases, models
+from service.store.sql import aliases, models
 from service.store.store import Store
 
 

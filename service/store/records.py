@@ -9,12 +9,12 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from service.errors import InvalidInput, NotFound, quoted
-from service.store import schema
+from service.store import sql
 
 DATASET_PREFIX, JOB_PREFIX, MODEL_PREFIX = "ds", "job", "mdl"
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
-_KINDS = {schema.datasets: "dataset", schema.jobs: "job", schema.models: "model", schema.aliases: "alias"}
-_TABLE_OF_PREFIX = {DATASET_PREFIX: schema.datasets, JOB_PREFIX: schema.jobs, MODEL_PREFIX: schema.models}
+_KINDS = {sql.datasets: "dataset", sql.jobs: "job", sql.models: "model", sql.aliases: "alias"}
+_TABLE_OF_PREFIX = {DATASET_PREFIX: sql.datasets, JOB_PREFIX: sql.jobs, MODEL_PREFIX: sql.models}
 
 
 class Idempotency(NamedTuple):
@@ -41,9 +41,9 @@ def missing(table: sa.Table, given: str) -> NotFound:
     actual = _TABLE_OF_PREFIX.get(prefix[1], table) if prefix else table
     if actual is table:
         return NotFound(f"There is no {kind} {quoted(given)}. GET /{table.name} lists those that exist.")
-    if table is schema.aliases:
+    if table is sql.aliases:
         advice = "GET /aliases lists those that exist."
-    elif actual is schema.datasets:
+    elif actual is sql.datasets:
         advice = f"Send it as `dataset_id` to POST /jobs, then use the job's `{'id' if kind == 'job' else 'model_id'}`."
     else:
         advice = f"Use the `{kind}_id` that GET /{actual.name}/{given} shows."

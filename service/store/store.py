@@ -12,7 +12,7 @@ from service.logs import log
 from service.machine import try_writing
 from service.probe import Probe
 from service.settings import Settings
-from service.store import records, schema
+from service.store import records, sql
 from service.store.database import Database, upsert
 from service.store.files import Files
 from service.store.scratch import Scratch
@@ -72,15 +72,13 @@ class Store:
     def secret(self, name: str, fresh: str) -> str:
         """The value kept under this name, which becomes `fresh` if there is none."""
         with self.transaction() as connection:
-            connection.execute(
-                upsert(connection, schema.secrets).values(name=name, value=fresh).on_conflict_do_nothing()
-            )
-            return str(connection.scalar(sa.select(schema.secrets.c.value).where(schema.secrets.c.name == name)))
+            connection.execute(upsert(connection, sql.secrets).values(name=name, value=fresh).on_conflict_do_nothing())
+            return str(connection.scalar(sa.select(sql.secrets.c.value).where(sql.secrets.c.name == name)))
 
     def claim_storage(self) -> None:
         """Mark new storage as this database's, and refuse any other: to one database, another's files are orphans."""
         with self.transaction() as connection:
-            had_storage = connection.scalar(sa.select(schema.secrets.c.value).filter_by(name="has_storage"))
+            had_storage = connection.scalar(sa.select(sql.secrets.c.value).filter_by(name="has_storage"))
         # In this order, since a process starting beside this one marks the storage before it stores anything.
         has_files = self.files.modified("datasets") or self.files.modified("models")
         if not (self.files.exists(OWNER_FILE) or had_storage or has_files):
@@ -103,18 +101,18 @@ class Store:
         """Forget these workers, and the processes on this machine that have died."""
         if gone := [*dismissed, *self.scratch.reap()]:
             with self.transaction() as connection:
-                connection.execute(schema.workers.delete().where(schema.workers.c.id.in_(gone)))
+                connection.execute(sql.workers.delete().where(sql.workers.c.id.in_(gone)))
 
     def sweep_orphans(self) -> None:
         """Remove old files that no row refers to: what a crash between writing and committing leaves."""
         self._check_owner()
         before = time.time() - _ORPHAN_SECONDS
-        for table, prefix in ((schema.datasets, records.DATASET_PREFIX), (schema.models, records.MODEL_PREFIX)):
+        for table, prefix in ((sql.datasets, records.DATASET_PREFIX), (sql.models, records.MODEL_PREFIX)):
             old = [name for name, written in self.files.modified(table.name).items() if written < before]
             owners = {name: name.split("/")[1].split(".")[0] for name in old}
             with self.transaction() as connection:
                 # Running attempts first: one that publishes in between is then found among the models.
-                attempts = sa.select(schema.jobs.c.attempt_id).where(schema.jobs.c.status == "running")
+                attempts = sa.select(sql.jobs.c.attempt_id).where(sql.jobs.c.status == "running")
                 live = set(connection.scalars(attempts)) | records.ids_among(connection, table, list(owners.values()))
             orphans = [name for name, owner in owners.items() if owner.startswith(f"{prefix}_") and owner not in live]
             if orphans:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from service.api.access import Access
+from service.api.middleware.access import Access
 from service.errors import Forbidden, Unauthorized
 from service.jobs.queue import open_queue
 from service.settings import Settings

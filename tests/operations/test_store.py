@@ -11,10 +11,10 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 
 from service.errors import Conflict, Unavailable
+from service.jobs.job import Job, JobRequest
 from service.jobs.publishing import publish
-from service.jobs.schema import Job, JobRequest
 from service.settings import Settings
-from service.store import schema
+from service.store import sql
 from service.store.database import Database
 from service.store.models import ModelFiles
 from service.store.store import Store
@@ -50,7 +50,7 @@ def insert(store, table, **values):
 
 def test_migrations_build_the_declared_schema(open_store):
     with open_store().transaction() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+        assert compare_metadata(MigrationContext.configure(connection), sql.metadata) == []
 
 
 def test_jobs_of_the_first_schema_outlive_the_migrations(deployment, open_store):
@@ -65,7 +65,7 @@ def test_jobs_of_the_first_schema_outlive_the_migrations(deployment, open_store)
         "VALUES ('job_old', '2027', 'queued', 'queued', 0, 'ds_old', 0, 'job_old', :request)",
         request='{"target": "y", "name": "live"}',
     )
-    row = open_store().fetch(schema.jobs, "job_old")
+    row = open_store().fetch(sql.jobs, "job_old")
     assert (Job.of(row).promotion, JobRequest.of(row).promote, row.crashes, row.lost_workers) == (None, "safe", 0, 0)
 
 
@@ -83,7 +83,7 @@ def test_of_two_models_published_at_once_the_second_is_judged_against_the_first(
             rival = pool.submit(publish_useless)
             assert not wait([rival], 0.3).done
         assert not rival.result().moved
-    assert store.fetch(schema.aliases, "live").model_id == "mdl_good"
+    assert store.fetch(sql.aliases, "live").model_id == "mdl_good"
 
 
 def test_a_newer_database_is_refused(deployment, open_store):
@@ -95,9 +95,9 @@ def test_a_newer_database_is_refused(deployment, open_store):
 
 def test_the_sweep_takes_only_old_files_of_ours_that_nothing_refers_to(deployment, open_store):
     store = open_store(cleanup_seconds=0.001)
-    insert(store, schema.datasets, id="ds_kept")
-    insert(store, schema.models, id="mdl_kept")
-    insert(store, schema.jobs, status="running", attempt_id="mdl_unpublished", attempts=1, progress=0)
+    insert(store, sql.datasets, id="ds_kept")
+    insert(store, sql.models, id="mdl_kept")
+    insert(store, sql.jobs, status="running", attempt_id="mdl_unpublished", attempts=1, progress=0)
     kept = ["datasets/ds_kept.parquet", "datasets/notes.txt", "models/mdl_kept.details.joblib"]
     kept += ["models/mdl_kept.joblib", "models/mdl_unpublished.joblib"]
     orphans = ["datasets/ds_lost.parquet", "datasets/ds_cut.parquet.x.partial", "models/mdl_lost.joblib"]

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from service.api.uploads import SMALL_BYTES
+from service.api.tasks.upload import SMALL_BYTES
 from tests.harness import ok, refusal
 from tests.tables.files import FORMATS, LEAST_SQUARES, ONE_FIT, codes, delimited, page, records, workbook
 

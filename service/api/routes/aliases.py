@@ -6,12 +6,13 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from service.api import bodies, schemas, uploads
-from service.api.field_errors import explained
-from service.api.queries import PageQuery
-from service.api.replies import page_reply
+from service.api import receiving
+from service.api.replies.data import page_reply
 from service.api.runtime import Service
-from service.store import aliases, models, schema
+from service.api.schemas import bodies, resources
+from service.api.schemas.field_errors import explained
+from service.api.schemas.queries import PageQuery
+from service.store import aliases, models, sql
 from service.store.aliases import AliasName
 from service.tables.formats.json_table import parse_json
 
@@ -22,17 +23,17 @@ Name = Annotated[
 ]
 
 
-def _alias(row: sa.Row) -> schemas.Alias:
-    return schemas.Alias(
+def _alias(row: sa.Row) -> resources.Alias:
+    return resources.Alias(
         name=row.id, model_id=row.model_id, previous_model_id=row.previous_model_id, updated_at=row.updated_at
     )
 
 
 @router.put("/{name}", openapi_extra=bodies.ALIAS)
-async def put_alias(name: Name, request: Request, service: Service) -> schemas.Alias:
+async def put_alias(name: Name, request: Request, service: Service) -> resources.Alias:
     """Make or move an alias. Every replica follows within a second."""
     with explained():
-        target = schemas.AliasTarget.model_validate(parse_json(await uploads.small_body(request)))
+        target = resources.AliasTarget.model_validate(parse_json(await receiving.small_body(request)))
 
     def move() -> sa.Row:
         with service.store.transaction() as connection:
@@ -43,21 +44,21 @@ async def put_alias(name: Name, request: Request, service: Service) -> schemas.A
     return _alias(row)
 
 
-@router.get("", response_model=schemas.Page[schemas.Alias])
+@router.get("", response_model=resources.Page[resources.Alias])
 def list_aliases(service: Service, query: Annotated[PageQuery, Query()]) -> Response:
     """Aliases, newest first."""
-    rows, cursor = service.store.page(schema.aliases, query.limit, query.cursor)
+    rows, cursor = service.store.page(sql.aliases, query.limit, query.cursor)
     return page_reply((_alias(row).model_dump() for row in rows), cursor)
 
 
 @router.get("/{name}")
-def get_alias(name: Name, service: Service) -> schemas.Alias:
+def get_alias(name: Name, service: Service) -> resources.Alias:
     """Where an alias points."""
-    return _alias(service.store.fetch(schema.aliases, name))
+    return _alias(service.store.fetch(sql.aliases, name))
 
 
 @router.post("/{name}/rollback")
-def roll_back_alias(name: Name, service: Service) -> schemas.Alias:
+def roll_back_alias(name: Name, service: Service) -> resources.Alias:
     """Point an alias back to where it was before its last move."""
     with service.store.transaction() as connection:
         row = aliases.roll_back(connection, name)

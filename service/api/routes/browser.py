@@ -5,8 +5,10 @@ from importlib.resources import files
 from fastapi import APIRouter, Request, Response
 from starlette.responses import FileResponse, HTMLResponse
 
-from service.api import access, bodies, pages
-from service.api.replies import json_reply
+from service.api.headers import password_in
+from service.api.replies import pages
+from service.api.replies.data import json_reply
+from service.api.schemas import bodies
 from service.errors import NotFound, Unauthorized
 
 router = APIRouter(include_in_schema=False)
@@ -41,6 +43,6 @@ async def sign_out(request: Request) -> Response:
     """A browser keeps a password until another is accepted, so the page's script gives one that opens nothing."""
     if pages.wants_page(request):
         return HTMLResponse(pages.render(request, "sign_out.html"))
-    if access.password_in(request.headers.get("authorization", "").encode("latin-1")) != b"signed-out":
+    if password_in(request.headers.get("authorization", "").encode("latin-1")) != b"signed-out":
         raise Unauthorized("Open this address in a browser to sign out.")
     return Response(status_code=204, headers={"cache-control": "no-store"})

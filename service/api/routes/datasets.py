@@ -8,14 +8,16 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from service.api import bodies, intake, schemas, uploads
-from service.api.queries import PageQuery, RowsQuery
-from service.api.replies import json_reply, page_reply, to_json
+from service.api import receiving
+from service.api.replies.data import json_reply, page_reply, to_json
 from service.api.routes.parameters import IdempotencyKey
 from service.api.runtime import Service
+from service.api.schemas import bodies, resources
+from service.api.schemas.queries import PageQuery, RowsQuery
 from service.api.stored_tables import work_on_dataset
+from service.api.tasks import intake
 from service.jobs import idempotency
-from service.store import datasets, schema
+from service.store import datasets, sql
 from service.tables.dataset import Dataset
 from service.tables.options import ReadOptions
 from service.tables.preview import first_rows
@@ -30,31 +32,31 @@ def _document(row: sa.Row) -> orjson.Fragment:
     return orjson.Fragment(f"{own.removesuffix('}')},{row.profile.removeprefix('{')}")
 
 
-@router.post("", status_code=201, response_model=schemas.Dataset, openapi_extra=bodies.LABELLED_TABLE)
+@router.post("", status_code=201, response_model=resources.Dataset, openapi_extra=bodies.LABELLED_TABLE)
 async def create_dataset(
     request: Request, service: Service, options: Annotated[ReadOptions, Query()], key: IdempotencyKey = None
 ) -> Response:
     """Store a table for any number of jobs, and see how it was read."""
-    async with uploads.receive(request, service) as upload:
+    async with receiving.receive(request, service) as upload:
         staged = await upload.lane(service.lanes).run(request.receive, intake.stage_dataset, upload, options)
         row = await run_in_threadpool(lambda: datasets.add(service.store, staged, idempotency.of_dataset(key, staged)))
     return json_reply(_document(row), 201, {"location": f"/datasets/{row.id}"})
 
 
-@router.get("", response_model=schemas.Page[schemas.Dataset])
+@router.get("", response_model=resources.Page[resources.Dataset])
 def list_datasets(service: Service, query: Annotated[PageQuery, Query()]) -> Response:
     """Stored datasets, newest first."""
-    rows, cursor = service.store.page(schema.datasets, query.limit, query.cursor)
+    rows, cursor = service.store.page(sql.datasets, query.limit, query.cursor)
     return page_reply(map(_document, rows), cursor)
 
 
-@router.get("/{dataset_id}", response_model=schemas.Dataset)
+@router.get("/{dataset_id}", response_model=resources.Dataset)
 def get_dataset(dataset_id: DatasetId, service: Service) -> Response:
     """A dataset's columns, and what was decided about them."""
-    return json_reply(_document(service.store.fetch(schema.datasets, dataset_id)))
+    return json_reply(_document(service.store.fetch(sql.datasets, dataset_id)))
 
 
-@router.get("/{dataset_id}/rows", response_model=schemas.DatasetRows)
+@router.get("/{dataset_id}/rows", response_model=resources.DatasetRows)
 async def get_rows(
     request: Request, dataset_id: DatasetId, service: Service, query: Annotated[RowsQuery, Query()]
 ) -> Response:

@@ -11,15 +11,16 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from service.api import bodies, schemas, uploads
+from service.api import receiving
 from service.api.admission import admit
-from service.api.queries import JobsQuery, WaitQuery
-from service.api.replies import json_reply, page_reply
+from service.api.replies.data import json_reply, page_reply
 from service.api.routes.parameters import IdempotencyKey
 from service.api.runtime import Runtime, Service
+from service.api.schemas import bodies, resources
+from service.api.schemas.queries import JobsQuery, WaitQuery
 from service.errors import Unavailable
-from service.jobs.schema import UNFINISHED, Job
-from service.store import schema
+from service.jobs.job import UNFINISHED, Job
+from service.store import sql
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 JobId = Annotated[str, Path(description="The id that POST /jobs gave.")]
@@ -38,25 +39,25 @@ _POLL_SECONDS = 0.25
 )
 async def create_job(request: Request, service: Service, query: Wait, key: IdempotencyKey = None) -> Response:
     """Train a model in the background. Whatever can be known to be wrong is refused now."""
-    async with uploads.receive(request, service, takes_config=True) as upload:
+    async with receiving.receive(request, service, takes_config=True) as upload:
         job = await admit(request.receive, service, upload, key)
     job = await _wait(request, service, job, query.wait)
     status = 200 if query.wait and job.status not in UNFINISHED else 202
     return json_reply(Job.of(job).model_dump(), status, {"location": f"/jobs/{job.id}"})
 
 
-@router.get("", response_model=schemas.Page[Job])
+@router.get("", response_model=resources.Page[Job])
 def list_jobs(service: Service, query: Annotated[JobsQuery, Query()]) -> Response:
     """Jobs, newest first."""
-    conditions = [schema.jobs.c.status == query.status] if query.status else []
-    rows, cursor = service.store.page(schema.jobs, query.limit, query.cursor, *conditions)
+    conditions = [sql.jobs.c.status == query.status] if query.status else []
+    rows, cursor = service.store.page(sql.jobs, query.limit, query.cursor, *conditions)
     return page_reply((Job.of(row).model_dump() for row in rows), cursor)
 
 
 @router.get("/{job_id}")
 async def get_job(request: Request, job_id: JobId, service: Service, query: Wait) -> Job:
     """A job's status and progress."""
-    job = await run_in_threadpool(service.store.fetch, schema.jobs, job_id)
+    job = await run_in_threadpool(service.store.fetch, sql.jobs, job_id)
     return Job.of(await _wait(request, service, job, query.wait))
 
 
@@ -82,7 +83,7 @@ async def _wait(request: Request, service: Runtime, job: sa.Row, seconds: float)
                 await asyncio.wait_for(ended.wait(), min(pause, left))
             ended.clear()
             with suppress(Unavailable):  # The job is safe, and the caller must learn its id.
-                job = await run_in_threadpool(service.store.fetch, schema.jobs, job.id)
+                job = await run_in_threadpool(service.store.fetch, sql.jobs, job.id)
             pause = _POLL_SECONDS
     if job.status == "succeeded" and (alias := orjson.loads(job.request).get("name")):
         service.cache.forget(alias)  # Whoever has seen the job succeed must find its model under the name.

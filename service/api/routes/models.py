@@ -9,13 +9,14 @@ import orjson
 import sqlalchemy as sa
 from fastapi import APIRouter, Query, Request, Response
 
-from service.api import helper_tasks, schemas
-from service.api.queries import CoefficientsQuery, ExportQuery, PageQuery, PathQuery
-from service.api.replies import file_reply, json_reply, page_reply
+from service.api.replies.data import file_reply, json_reply, page_reply
 from service.api.routes.parameters import Loaded, ModelName
 from service.api.runtime import Runtime, Service
+from service.api.schemas import resources
+from service.api.schemas.queries import CoefficientsQuery, ExportQuery, PageQuery, PathQuery
+from service.api.tasks import describing
 from service.exports.document import ExportedModel
-from service.store import models, schema
+from service.store import models, sql
 
 router = APIRouter(prefix="/models", tags=["models"])
 
@@ -27,14 +28,14 @@ def _document(row: sa.Row) -> orjson.Fragment:
     return orjson.Fragment(row.document)
 
 
-@router.get("", response_model=schemas.Page[schemas.Model])
+@router.get("", response_model=resources.Page[resources.Model])
 def list_models(service: Service, query: Annotated[PageQuery, Query()]) -> Response:
     """Models, newest first."""
-    rows, cursor = service.store.page(schema.models, query.limit, query.cursor)
+    rows, cursor = service.store.page(sql.models, query.limit, query.cursor)
     return page_reply(map(_document, rows), cursor)
 
 
-@router.get("/{model_id}", response_model=schemas.Model)
+@router.get("/{model_id}", response_model=resources.Model)
 def get_model(model_id: ModelName, service: Service) -> Response:
     """The chosen penalty, the metrics and the verdict on the fit."""
     return json_reply(_document(models.fetch(service.store, model_id)))
@@ -46,28 +47,28 @@ def delete_model(model_id: ModelName, service: Service) -> None:
     service.cache.forget(models.delete(service.store, model_id))
 
 
-@router.get("/{model_id}/coefficients", response_model=schemas.Coefficients)
+@router.get("/{model_id}/coefficients", response_model=resources.Coefficients)
 async def get_coefficients(
     request: Request, service: Service, loaded: Loaded, query: Annotated[CoefficientsQuery, Query()]
 ) -> Response:
     """Every term's coefficient at one lambda."""
-    task = partial(helper_tasks.coefficients, loaded, query)
+    task = partial(describing.coefficients, loaded, query)
     return await view_reply(request, service, task, objects=len(loaded.model.terms.column))
 
 
-@router.get("/{model_id}/path", response_model=schemas.CoefficientPath)
+@router.get("/{model_id}/path", response_model=resources.CoefficientPath)
 async def get_path(
     request: Request, service: Service, loaded: Loaded, query: Annotated[PathQuery, Query()]
 ) -> Response:
     """How the coefficients shrink as lambda grows."""
-    task, model = partial(helper_tasks.path, loaded, query), loaded.model
+    task, model = partial(describing.path, loaded, query), loaded.model
     return await view_reply(request, service, task, objects=len(model.terms.column), numbers=2 * model.path.coefs.size)
 
 
-@router.get("/{model_id}/cv", response_model=schemas.ValidationCurve)
+@router.get("/{model_id}/cv", response_model=resources.ValidationCurve)
 async def get_validation_curve(request: Request, service: Service, loaded: Loaded) -> Response:
     """The validated score of every penalty that was tried."""
-    task, curve = partial(helper_tasks.validation_curve, loaded), loaded.model.curve
+    task, curve = partial(describing.validation_curve, loaded), loaded.model.curve
     return await view_reply(request, service, task, objects=len(curve.mean) if curve else 0)
 
 
@@ -81,9 +82,9 @@ async def export_model(
 ) -> Response:
     """The model at one lambda, in a form that predicts without this service."""
     if query.format == "json":
-        task = partial(helper_tasks.exported_document, loaded, query)
+        task = partial(describing.exported_document, loaded, query)
         return await view_reply(request, service, task, objects=loaded.entries)
-    pipeline = await service.lanes.heavy.run(request.receive, helper_tasks.exported_pipeline, loaded, query)
+    pipeline = await service.lanes.heavy.run(request.receive, describing.exported_pipeline, loaded, query)
     headers = {"content-disposition": f'attachment; filename="{loaded.id}.joblib"'}
     return Response(pipeline, media_type="application/octet-stream", headers=headers)
 

@@ -5,7 +5,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.responses import PlainTextResponse
 
 from service.api.runtime import Service
-from service.api.schemas import Health
+from service.api.schemas.resources import Health
 from service.errors import Unavailable
 
 router = APIRouter(tags=["operations"])
@@ -29,4 +29,4 @@ async def ready(service: Service) -> Health:
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(service: Service) -> Response:
     """Metrics in Prometheus's text format."""
-    return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return Response(generate_latest(service.monitoring.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -4,20 +4,21 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from service.api import bodies, schemas, uploads
-from service.api.applying import evaluate_upload, predict_upload
+from service.api import receiving
 from service.api.headers import headers_of, prefers_csv
-from service.api.queries import EvaluateQuery, PredictQuery
-from service.api.replies import file_reply, json_reply
+from service.api.replies.data import file_reply, json_reply
 from service.api.routes.parameters import Loaded
 from service.api.runtime import Service
+from service.api.schemas import bodies, resources
+from service.api.schemas.queries import EvaluateQuery, PredictQuery
+from service.api.tasks.applying import evaluate_upload, predict_upload
 
 router = APIRouter(prefix="/models", tags=["predictions"])
 
 
 @router.post(
     "/{model_id}/predict",
-    response_model=schemas.Predictions,
+    response_model=resources.Predictions,
     responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
     openapi_extra=bodies.TABLE,
 )
@@ -29,7 +30,7 @@ async def predict(
     With `Accept: text/csv` the reply is CSV, and the header `Shrinkage-Warnings` lists its warnings' codes.
     """
     as_csv = prefers_csv(headers_of(request.scope).get(b"accept", b""))
-    async with uploads.receive(request, service) as upload:
+    async with receiving.receive(request, service) as upload:
         lane = upload.predicting_lane(service.lanes, loaded, query)
         path, codes = await lane.run(request.receive, predict_upload, upload, loaded, query, as_csv)
         if not as_csv:
@@ -38,11 +39,11 @@ async def predict(
         return file_reply(path, "text/csv", headers)
 
 
-@router.post("/{model_id}/evaluate", response_model=schemas.Evaluation, openapi_extra=bodies.LABELLED_TABLE)
+@router.post("/{model_id}/evaluate", response_model=resources.Evaluation, openapi_extra=bodies.LABELLED_TABLE)
 async def evaluate(
     request: Request, service: Service, loaded: Loaded, query: Annotated[EvaluateQuery, Query()]
 ) -> Response:
     """Score the model on a table that has the target. Its weight column counts too, if the table has it."""
-    async with uploads.receive(request, service) as upload:
+    async with receiving.receive(request, service) as upload:
         lane = upload.predicting_lane(service.lanes, loaded, query)
         return json_reply(await lane.run(request.receive, evaluate_upload, upload, loaded, query))

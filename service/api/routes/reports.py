@@ -7,16 +7,17 @@ import orjson
 from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.responses import HTMLResponse
 
-from service.api import helper_tasks, pages
-from service.api.queries import ContourQuery, PointQuery
+from service.api.replies import pages
 from service.api.routes.models import view_reply
 from service.api.routes.parameters import Loaded
 from service.api.runtime import Service
-from service.jobs.schema import Job
+from service.api.schemas.queries import ContourQuery, PointQuery
+from service.api.tasks import describing
+from service.jobs.job import Job
 from service.reports import PLOT_NAMES
 from service.reports.geometry import Contour
 from service.reports.home import home_page
-from service.store import schema
+from service.store import sql
 
 router = APIRouter(tags=["reports"])
 
@@ -30,8 +31,8 @@ class SvgResponse(Response):
 
 @router.get("/", include_in_schema=False)
 def home(request: Request, service: Service) -> Response:
-    jobs = [Job.of(row).model_dump() for row in service.store.page(schema.jobs, _RECENT, None)[0]]
-    recent = [orjson.loads(row.document) for row in service.store.page(schema.models, _RECENT, None)[0]]
+    jobs = [Job.of(row).model_dump() for row in service.store.page(sql.jobs, _RECENT, None)[0]]
+    recent = [orjson.loads(row.document) for row in service.store.page(sql.models, _RECENT, None)[0]]
     return pages.html_reply(request, home_page(jobs, recent))
 
 
@@ -40,7 +41,7 @@ async def get_report(
     request: Request, service: Service, loaded: Loaded, query: Annotated[PointQuery, Query()]
 ) -> Response:
     """One page on the model, for people. With keys on, a browser asks for one as the password."""
-    page = await service.lanes.heavy.run(request.receive, helper_tasks.report, loaded, query)
+    page = await service.lanes.heavy.run(request.receive, describing.report, loaded, query)
     return pages.html_reply(request, page)
 
 
@@ -49,7 +50,7 @@ async def get_plot(
     request: Request, service: Service, loaded: Loaded, name: PlotName, query: Annotated[ContourQuery, Query()]
 ) -> Response:
     """One of the report's plots. `x` and `y` choose the terms of the geometry."""
-    svg = await service.lanes.heavy.run(request.receive, helper_tasks.plot, loaded, name, query)
+    svg = await service.lanes.heavy.run(request.receive, describing.plot, loaded, name, query)
     return SvgResponse(svg, headers=pages.INERT)
 
 
@@ -58,5 +59,5 @@ async def get_contour(
     request: Request, service: Service, loaded: Loaded, query: Annotated[ContourQuery, Query()]
 ) -> Response:
     """The RSS over two coefficients, the penalty's constraint region, and where the two touch."""
-    task = partial(helper_tasks.contour, loaded, query)
+    task = partial(describing.contour, loaded, query)
     return await view_reply(request, service, task, objects=len(loaded.model.terms.column))

@@ -1,1 +1,1 @@
-"""The plots. Each takes a `Subject`, draws on a `Sheet`, and returns its caption."""
+"""The plots. Each takes a `Subject`, draws on a `Canvas`, and returns its caption."""

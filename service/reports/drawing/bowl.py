@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 
-from service.reports.drawing.sheet import BLUE, FAINT, GREEN, INK, MUTED, ORANGE, Sheet, number_ticks
+from service.reports.drawing.canvas import BLUE, FAINT, GREEN, INK, MUTED, ORANGE, Canvas, number_ticks
 from service.reports.geometry import Contour
 from service.reports.subject import Subject
 from service.reports.wording import compact, distinct_labels, number
@@ -28,8 +28,8 @@ _REGIONS = {
 }
 
 
-def draw_contour(sheet: Sheet, subject: Subject) -> str:
-    picture, axes = subject.contour, sheet.axes
+def draw_contour(canvas: Canvas, subject: Subject) -> str:
+    picture, axes = subject.contour, canvas.axes
     xs, ys, rss = _grid(picture)
     solution, lowest = picture.solution, picture.least_squares
     axes.axhline(0, color=FAINT, linewidth=0.8)
@@ -46,12 +46,12 @@ def draw_contour(sheet: Sheet, subject: Subject) -> str:
         if solution.rss > floor:
             axes.contour(xs, ys, distance, [np.sqrt(solution.rss - floor)], colors=ORANGE, linewidths=1.3)
     axes.plot([], [], color=BLUE, linewidth=0.7, label="Equal RSS")
-    _mark_points(sheet, picture, in_space=False)
+    _mark_points(canvas, picture, in_space=False)
     axes.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]])
     axes.grid(False)
-    sheet.height, sheet.is_square = _HEIGHT, True
-    sheet.legend(2)
-    sheet.label(*_axis_names(subject, 34))
+    canvas.height, canvas.is_square = _HEIGHT, True
+    canvas.legend(2)
+    canvas.label(*_axis_names(subject, 34))
     if lowest is None:
         relation = "The terms are collinear, so least squares is a whole valley and not a point."
     elif np.hypot(solution.x - lowest.x, solution.y - lowest.y) < (xs[-1] - xs[0]) / 50:
@@ -66,18 +66,18 @@ def draw_contour(sheet: Sheet, subject: Subject) -> str:
     )
 
 
-def draw_surface(sheet: Sheet, subject: Subject) -> str:
+def draw_surface(canvas: Canvas, subject: Subject) -> str:
     picture = subject.contour
     xs, ys, rss = _grid(picture)
-    sheet.height = _HEIGHT
-    axes: Any = sheet.figure.add_axes((0.08, 0.05, 0.84, 0.86), projection="3d", computed_zorder=False)
+    canvas.height = _HEIGHT
+    axes: Any = canvas.figure.add_axes((0.08, 0.05, 0.84, 0.86), projection="3d", computed_zorder=False)
     axes.view_init(elev=32, azim=_viewpoint(picture))
     axes.set_box_aspect((4, 4, 2.6))
     facets = {"rcount": _FACETS, "ccount": _FACETS, "edgecolor": f"{BLUE}55", "linewidth": 0.3}
     coarse = slice(None, None, (len(xs) - 1) // _FACETS)
     axes.plot_surface(*np.meshgrid(xs[coarse], ys[coarse]), rss[coarse, coarse], cmap=_HEIGHTS, **facets)
     axes.plot(*_draped(picture), color=GREEN, zorder=4)
-    _mark_points(sheet, picture, in_space=True)
+    _mark_points(canvas, picture, in_space=True)
     x_name, y_name = _axis_names(subject, 22)
     axes.set_xlabel(x_name, labelpad=1)
     axes.set_ylabel(y_name, labelpad=1)
@@ -87,7 +87,7 @@ def draw_surface(sheet: Sheet, subject: Subject) -> str:
         axis.set_pane_color("white")
     axes.tick_params(labelsize=8.5, pad=0, color=FAINT, labelcolor=MUTED)
     axes.tick_params("z", pad=3)
-    sheet.legend(2)
+    canvas.legend(2)
     return "The height is the same RSS. Green is the region's edge, laid on the surface."
 
 
@@ -113,13 +113,13 @@ def _axis_names(subject: Subject, width: int) -> tuple[str, str]:
     return "Intercept (terms centred)" if picture.x.is_intercept else x, y
 
 
-def _mark_points(sheet: Sheet, picture: Contour, *, in_space: bool) -> None:
+def _mark_points(canvas: Canvas, picture: Contour, *, in_space: bool) -> None:
     marks = [("Solution", picture.solution, _SOLUTION), ("Least squares", picture.least_squares, _LEAST_SQUARES)]
     for name, point, style in marks:
         if point:
             place = [[point.x], [point.y], [point.rss]][: 2 + in_space]
             rss = compact(point.rss, 4) if point.rss >= 1e6 else number(point.rss)
-            sheet.figure.axes[0].plot(*place, linestyle="", label=f"{name}, RSS {rss}", **style)
+            canvas.figure.axes[0].plot(*place, linestyle="", label=f"{name}, RSS {rss}", **style)
 
 
 def _draped(picture: Contour) -> tuple[Floats, Floats, Floats]:

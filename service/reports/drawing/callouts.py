@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.collections import LineCollection
 
-from service.reports.drawing.sheet import LETTER, Sheet
+from service.reports.drawing.canvas import LETTER, Canvas
 from service.reports.wording import text_width
 from service.schema import Floats
 
@@ -13,19 +13,19 @@ _LINE = 12  # The height of a line of text, in points.
 _MARGINS = 70  # Above and below the axes.
 
 
-def call_out(sheet: Sheet, names: list[str], points: Floats, colours: Sequence[str]) -> None:
+def call_out(canvas: Canvas, names: list[str], points: Floats, colours: Sequence[str]) -> None:
     """`points` is (names, 2), in the axes' data. Their limits must be final."""
-    axes = sheet.axes
+    axes = canvas.axes
     low, high = np.transpose([axes.get_xlim(), axes.get_ylim()])
     shares = (points - low) / (high - low)
-    sheet.height = max(sheet.height, _MARGINS + _LINE * (len(names) + 1))
-    heights = _spaced(shares[:, 1], _LINE / (sheet.height - _MARGINS))
+    canvas.height = max(canvas.height, _MARGINS + _LINE * (len(names) + 1))
+    heights = _spaced(shares[:, 1], _LINE / (canvas.height - _MARGINS))
     leaders = [[(x, y), (1, y), (1.04, height)] for (x, y), height in zip(shares, heights, strict=True)]
     lines = LineCollection(leaders, colors=colours, lw=0.6, ls=":", clip_on=False, transform=axes.transAxes)
     axes.add_collection(lines, autolim=False)
     for name, height, colour in zip(names, heights, colours, strict=False):
         axes.text(1.05, height, name, transform=axes.transAxes, color=colour, va="center", size=9)
-    sheet.right_margin = 20 + 0.95 * LETTER * max(map(text_width, names))
+    canvas.right_margin = 20 + 0.95 * LETTER * max(map(text_width, names))
 
 
 def _spaced(heights: Floats, gap: float) -> Floats:

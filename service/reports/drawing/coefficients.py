@@ -5,7 +5,7 @@ import numpy as np
 from service.errors import NotFound
 from service.model.model import Model
 from service.reports.drawing.callouts import call_out
-from service.reports.drawing.sheet import BLUE, FAINT, MUTED, ORANGE, PALETTE, Sheet
+from service.reports.drawing.canvas import BLUE, FAINT, MUTED, ORANGE, PALETTE, Canvas
 from service.reports.drawing.strength import StrengthAxis, mark_choices, point_marker, require_path
 from service.reports.subject import Subject
 from service.reports.wording import compact, counted, distinct_labels, number, shortened, text_width
@@ -17,24 +17,24 @@ _BARS = 15
 _Y_LABEL = "Standardized coefficient"
 
 
-def draw_path(sheet: Sheet, subject: Subject) -> str:
+def draw_path(canvas: Canvas, subject: Subject) -> str:
     _require_movement(subject)
     axis = StrengthAxis(subject)
-    which = _draw_paths(sheet, subject, axis.path_places)
-    axis.draw(sheet, _Y_LABEL)
+    which = _draw_paths(canvas, subject, axis.path_places)
+    axis.draw(canvas, _Y_LABEL)
     return f"Each line is a term's coefficient, per standard deviation, as the penalty weakens. {which}"
 
 
-def draw_shrinkage(sheet: Sheet, subject: Subject) -> str:
+def draw_shrinkage(canvas: Canvas, subject: Subject) -> str:
     _require_movement(subject)
     order = 1 if subject.model.path.l1_ratios.any() else 2
     unshrunk = subject.details.least_squares_norms[order - 1]
     if not unshrunk:
         raise NotFound("The least-squares coefficients are all 0, so there is no shrinkage ratio.")
     ratios = np.linalg.norm(subject.model.standardized, order, axis=1) / unshrunk
-    _draw_paths(sheet, subject, ratios)
-    mark_choices(sheet, subject, ratios, subject.point.of(ratios))
-    sheet.label(f"L{order} norm over that of least squares (shaded: {number(subject.point.of(ratios), 3)})", _Y_LABEL)
+    _draw_paths(canvas, subject, ratios)
+    mark_choices(canvas, subject, ratios, subject.point.of(ratios))
+    canvas.label(f"L{order} norm over that of least squares (shaded: {number(subject.point.of(ratios), 3)})", _Y_LABEL)
     return (
         "The same paths against the size of the coefficients: at 0 the model predicts the mean, and at 1 "
         "they are as large as those of least squares (the smallest in L2, if several fit equally well)."
@@ -47,9 +47,9 @@ def _require_movement(subject: Subject) -> None:
         raise NotFound("Every coefficient is 0 along the whole path, so there are no paths to draw.")
 
 
-def _draw_paths(sheet: Sheet, subject: Subject, places: Floats) -> str:
+def _draw_paths(canvas: Canvas, subject: Subject, places: Floats) -> str:
     """A few named, more in grey, and the rest as one band, so that size does not grow with the terms."""
-    model, axes = subject.model, sheet.axes
+    model, axes = subject.model, canvas.axes
     coefs, peaks = model.standardized, np.abs(model.standardized).max(axis=0)
     ranked = np.lexsort((peaks, np.abs(subject.point.of(coefs))))[::-1]
     named, others = np.split(ranked, [len(PALETTE)])
@@ -66,7 +66,7 @@ def _draw_paths(sheet: Sheet, subject: Subject, places: Floats) -> str:
     for term, colour in zip(named, PALETTE, strict=False):
         axes.plot(places, coefs[:, term], color=colour, marker=point_marker(len(places)), markersize=3)
     ends = np.column_stack([np.full(len(named), places[-1]), coefs[-1, named]])
-    call_out(sheet, _term_labels(model, model.path.terms[named]), ends, PALETTE)
+    call_out(canvas, _term_labels(model, model.path.terms[named]), ends, PALETTE)
     return which
 
 
@@ -80,11 +80,11 @@ def _term_labels(model: Model, terms: Ints) -> list[str]:
     return distinct_labels(names, [*model.term_names, *filter(None, levels)], _NAME_WIDTH)
 
 
-def draw_columns(sheet: Sheet, subject: Subject) -> str:
+def draw_columns(canvas: Canvas, subject: Subject) -> str:
     effects = subject.effects[:_BARS]
     if not effects:
         raise NotFound("Every coefficient is 0 at this lambda, so no column has an effect to draw.")
-    axes, sizes = sheet.axes, np.array([effect.size for effect in effects])
+    axes, sizes = canvas.axes, np.array([effect.size for effect in effects])
     signs = np.array([np.sign(subject.coefficients[e.terms[0]]) if e.has_direction else 0 for e in effects])
     for sign, colour, meaning in ((1, BLUE, "Raises"), (-1, ORANGE, "Lowers"), (0, "#8a949e", "By level")):
         if len(rows := np.flatnonzero(signs == sign)):
@@ -94,10 +94,10 @@ def draw_columns(sheet: Sheet, subject: Subject) -> str:
     names, columns = [effect.name for effect in effects], [column.name for column in subject.model.columns]
     axes.set_yticks(range(len(effects)), distinct_labels(names, columns, _NAME_WIDTH))
     axes.set(xlim=(0, 1.2 * sizes[0] or 1), ylim=(len(effects) - 0.4, -0.6))
-    sheet.height = 84 + 17 * len(effects)
+    canvas.height = 84 + 17 * len(effects)
     axes.yaxis.grid(False)
-    sheet.legend(3)
-    sheet.label(f"Effect on {shortened(subject.fitted_target, 40)}", "")
+    canvas.legend(3)
+    canvas.label(f"Effect on {shortened(subject.fitted_target, 40)}", "")
     hidden = len(subject.effects) - len(effects)
     return (
         "How far each column moves predictions: the standard deviation of its contribution, which for a "

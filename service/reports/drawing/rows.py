@@ -11,7 +11,7 @@ from service.errors import NotFound
 from service.model.details import DominantRows
 from service.model.points import Point
 from service.reports.drawing.callouts import call_out
-from service.reports.drawing.sheet import BLUE, INK, MUTED, ORANGE, PALETTE, Sheet
+from service.reports.drawing.canvas import BLUE, INK, MUTED, ORANGE, PALETTE, Canvas
 from service.reports.subject import Subject
 from service.reports.wording import counted, distinct_numbers, number, shortened
 from service.schema import Flags, Floats
@@ -28,34 +28,34 @@ _DASHES = ((5, 2), (1, 1.5), (6, 2, 1, 2), (2.5, 2.5), (10, 2), (4, 1.5, 1, 1.5,
 _APART = 0.1  # Of the range of slopes. Nearer lines are hard to tell apart.
 
 
-def draw_predicted(sheet: Sheet, subject: Subject) -> str:
+def draw_predicted(canvas: Canvas, subject: Subject) -> str:
     target = shortened(subject.summary.target, 28)
-    *_, rows = _draw_rows(sheet, subject, lambda actual, predicted: (actual, predicted))
-    ends = sheet.axes.get_xlim()
-    sheet.axes.plot(ends, ends, color=INK, linewidth=0.9, scalex=False)
-    sheet.label(f"Actual {target}", f"Predicted {target}")
+    *_, rows = _draw_rows(canvas, subject, lambda actual, predicted: (actual, predicted))
+    ends = canvas.axes.get_xlim()
+    canvas.axes.plot(ends, ends, color=INK, linewidth=0.9, scalex=False)
+    canvas.label(f"Actual {target}", f"Predicted {target}")
     return f"{rows} A perfect model would put every dot on the line."
 
 
-def draw_residuals(sheet: Sheet, subject: Subject) -> str:
-    sheet.axes.axhline(0, color=INK, linewidth=0.9, zorder=3)
-    predicted, residuals, rows = _draw_rows(sheet, subject, lambda actual, predicted: (predicted, actual - predicted))
-    sheet.label(f"Predicted {shortened(subject.summary.target, 40)}", "Actual minus predicted")
+def draw_residuals(canvas: Canvas, subject: Subject) -> str:
+    canvas.axes.axhline(0, color=INK, linewidth=0.9, zorder=3)
+    predicted, residuals, rows = _draw_rows(canvas, subject, lambda actual, predicted: (predicted, actual - predicted))
+    canvas.label(f"Predicted {shortened(subject.summary.target, 40)}", "Actual minus predicted")
     caption = f"{rows} A curve means that the model misses something; a funnel, that errors grow with the prediction."
     bins = min(len(predicted) // _ROWS_A_BIN, _BINS)
     if bins < 4:
         return caption
     groups = np.array_split(np.argsort(predicted), bins)
     means = np.array([(predicted[group].mean(), residuals[group].mean()) for group in groups])
-    sheet.axes.plot(*means.T, color=ORANGE, marker="o", markersize=3)
+    canvas.axes.plot(*means.T, color=ORANGE, marker="o", markersize=3)
     return f"{caption} Orange joins the means of {bins} equal groups."
 
 
 def _draw_rows(
-    sheet: Sheet, subject: Subject, place: Callable[[Floats, Floats], tuple[Floats, Floats]]
+    canvas: Canvas, subject: Subject, place: Callable[[Floats, Floats], tuple[Floats, Floats]]
 ) -> tuple[Floats, Floats, str]:
     """Draw rows where `place` puts their actual and predicted values. Returns the dots' x and y, and a caption."""
-    sample, dominant, axes = subject.details.sample, subject.details.dominant, sheet.axes
+    sample, dominant, axes = subject.details.sample, subject.details.dominant, canvas.axes
     actual, predicted = _known(sample.actual, sample.predicted)
     caption = _describe_sample(subject, len(actual))
     named = np.empty((0, 2))
@@ -78,7 +78,7 @@ def _draw_rows(
     for points, colour in ((dots[far], BLUE), (named[named_far], _RED)):
         axes.plot(*np.clip(points, low, high).T, "D", color=colour, markersize=5, clip_on=False, zorder=4)
     if dominant:
-        call_out(sheet, [f"row {row}" for row in dominant.rows], np.clip(named, low, high), [_RED] * len(named))
+        call_out(canvas, [f"row {row}" for row in dominant.rows], np.clip(named, low, high), [_RED] * len(named))
     if off_scale := np.count_nonzero(far) + np.count_nonzero(named_far):
         caption += f" Off the scale, and drawn as diamonds at its edge: {counted(int(off_scale), 'row')}."
     return x, y, caption
@@ -101,8 +101,8 @@ def _describe_dominant(dominant: DominantRows) -> str:
     return f"Red marks the held-out rows that make most of the error, counted from 0: {'; '.join(rows)}."
 
 
-def draw_fit(sheet: Sheet, subject: Subject) -> str:
-    model, sample, axes = subject.model, subject.details.sample, sheet.axes
+def draw_fit(canvas: Canvas, subject: Subject) -> str:
+    model, sample, axes = subject.model, subject.details.sample, canvas.axes
     if sample.feature is None:
         raise NotFound("This plot is for a model whose only feature is a number or a date.")
     feature, actual = _known(sample.feature, sample.actual)
@@ -121,8 +121,8 @@ def draw_fit(sheet: Sheet, subject: Subject) -> str:
         locator = AutoDateLocator(minticks=3, maxticks=7)
         axes.xaxis.set_major_locator(locator)
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-    sheet.legend(3 if max(map(len, strengths)) <= _SHORT_NUMBER else 2)
-    sheet.label(shortened(model.columns[0].name, 44), shortened(subject.summary.target, 34))
+    canvas.legend(3 if max(map(len, strengths)) <= _SHORT_NUMBER else 2)
+    canvas.label(shortened(model.columns[0].name, 44), shortened(subject.summary.target, 34))
     return (
         f"{_count_rows(subject, len(actual))}, and the fitted line, solid at this report's penalty. "
         "A stronger penalty flattens it toward the mean."

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from service.errors import NotFound
-from service.reports.drawing.sheet import MUTED, Sheet
+from service.reports.drawing.canvas import MUTED, Canvas
 from service.reports.subject import Subject
 from service.reports.wording import compact, number
 from service.schema import Floats
@@ -24,8 +24,8 @@ def point_marker(points: int) -> str:
     return "o" if points <= _MARKED_POINTS else ""
 
 
-def mark_choices(sheet: Sheet, subject: Subject, places: Floats, shown: float) -> None:
-    axes, path = sheet.axes, subject.model.path
+def mark_choices(canvas: Canvas, subject: Subject, places: Floats, shown: float) -> None:
+    axes, path = canvas.axes, subject.model.path
     axes.axvline(shown, color="#fbe7a6", linewidth=6, solid_capstyle="butt", zorder=1)
     if path.best is None or path.within_one_se is None:
         return
@@ -38,7 +38,7 @@ def mark_choices(sheet: Sheet, subject: Subject, places: Floats, shown: float) -
         axes.annotate(
             name, (places[point], 1), (shift, 3), axes.get_xaxis_transform(), "offset points", ha=side, color=MUTED
         )
-    sheet.top_margin += 10
+    canvas.top_margin += 10
 
 
 class StrengthAxis:
@@ -56,13 +56,13 @@ class StrengthAxis:
     def places(self, values: Floats) -> Floats:
         return -np.log10(values, out=np.full(len(values), self._zero), where=values > 0)
 
-    def draw(self, sheet: Sheet, y_label: str) -> None:
+    def draw(self, canvas: Canvas, y_label: str) -> None:
         ticks = self._ticks()
-        sheet.axes.set_xticks(self.places(ticks), [compact(tick, 6) for tick in ticks])
+        canvas.axes.set_xticks(self.places(ticks), [compact(tick, 6) for tick in ticks])
         strength = self._subject.point.of(self._path)
         place = min(self.places(np.array([strength]))[0], self.path_places[-1])  # 0 is drawn at a finite place.
-        mark_choices(sheet, self._subject, self.path_places, place)
-        sheet.label(f"{self._name}, weaker to the right (shaded: {number(strength)})", y_label)
+        mark_choices(canvas, self._subject, self.path_places, place)
+        canvas.label(f"{self._name}, weaker to the right (shaded: {number(strength)})", y_label)
 
     def _ticks(self) -> Floats:
         if np.count_nonzero(self._values) < 2:

@@ -8,7 +8,7 @@ from service.errors import NotFound
 from service.families.metrics import METRICS, Metric
 from service.families.metrics.errors import MSE
 from service.model.model import Curve
-from service.reports.drawing.sheet import BLUE, FAINT, GREEN, INK, ORANGE, Sheet
+from service.reports.drawing.canvas import BLUE, FAINT, GREEN, INK, ORANGE, Canvas
 from service.reports.drawing.strength import StrengthAxis, point_marker, require_path
 from service.reports.subject import Subject
 from service.reports.wording import counted, number, ratio, shortened
@@ -20,11 +20,11 @@ _ERROR_BARS = 50
 _HEADROOM = 3
 
 
-def draw_curve(sheet: Sheet, subject: Subject) -> str:
+def draw_curve(canvas: Canvas, subject: Subject) -> str:
     curve, length = subject.model.curve, len(subject.model.path.lambdas)
     if curve is None:
         raise NotFound(_NO_VALIDATION)
-    axes, chosen = sheet.axes, curve.path_start // length
+    axes, chosen = canvas.axes, curve.path_start // length
     strengths = {"l1": curve.l1, "l2": curve.l2, "λ": curve.lambdas}[subject.strength_name]
     tried, means, errors, train = (
         _finite(values).reshape(-1, length) for values in (strengths, curve.mean, curve.se, curve.train)
@@ -44,9 +44,9 @@ def draw_curve(sheet: Sheet, subject: Subject) -> str:
     for rival in rivals:
         label = "Other paths" if rival == rivals[0] else None
         axes.plot(axis.places(tried[rival]), means[rival], color=FAINT, lw=1, zorder=1.5, label=label, **dots)
-    cut = _cut_off_blow_up(sheet, losses[chosen], metric=metric)
-    sheet.legend(3)
-    axis.draw(sheet, _error_label(subject, metric))
+    cut = _cut_off_blow_up(canvas, losses[chosen], metric=metric)
+    canvas.legend(3)
+    axis.draw(canvas, _error_label(subject, metric))
     return (
         f"The mean score over {counted(curve.folds, 'fold')}. min is the best score, and 1se the strongest "
         f"penalty within one standard error of it.{_describe_paths(subject, curve, len(rivals))}{cut}"
@@ -65,7 +65,7 @@ def _describe_paths(subject: Subject, curve: Curve, rivals: int) -> str:
     return f" Blue is the winning path, with {winner}; grey is {among}the {counted(others, 'other')} tried."
 
 
-def draw_tradeoff(sheet: Sheet, subject: Subject) -> str:
+def draw_tradeoff(canvas: Canvas, subject: Subject) -> str:
     details = subject.details
     if details.validated_mse is None or details.variance is None:
         raise NotFound(_NO_VALIDATION)
@@ -80,10 +80,10 @@ def draw_tradeoff(sheet: Sheet, subject: Subject) -> str:
     ):
         dashes = "--" if colour == ORANGE else "-"
         marker = point_marker(len(values))
-        sheet.axes.plot(axis.path_places, values, dashes, color=colour, label=label, marker=marker, ms=4)
-    cut = _cut_off_blow_up(sheet, total, metric=MSE)
-    sheet.legend(3)
-    axis.draw(sheet, _error_label(subject, MSE))
+        canvas.axes.plot(axis.path_places, values, dashes, color=colour, label=label, marker=marker, ms=4)
+    cut = _cut_off_blow_up(canvas, total, metric=MSE)
+    canvas.legend(3)
+    axis.draw(canvas, _error_label(subject, MSE))
     rough = " Where the estimated variance exceeds the whole error, no remainder is drawn."
     return (
         "A rough estimate from this one table. Variance is how much predictions would change with another "
@@ -101,7 +101,7 @@ def _error_label(subject: Subject, metric: Metric) -> str:
     return metric.label + ("" if is_own else f" of {shortened(subject.fitted_target, 18)}")
 
 
-def _cut_off_blow_up(sheet: Sheet, losses: Floats, metric: Metric) -> str:
+def _cut_off_blow_up(canvas: Canvas, losses: Floats, metric: Metric) -> str:
     """Near lambda 0 an error can be so large that the rest of the curve would be a flat line."""
     known = losses[~np.isnan(losses)]
     note = " Points whose score is undefined are left out." if len(known) < len(losses) else ""
@@ -109,5 +109,5 @@ def _cut_off_blow_up(sheet: Sheet, losses: Floats, metric: Metric) -> str:
     if not ceiling or known.max() <= ceiling:
         return note
     limits = np.array([-0.03, 1]) * ceiling
-    sheet.axes.set_ylim(*np.sort(metric.score(np.zeros(1)) + (-limits if metric.higher_is_better else limits)))
+    canvas.axes.set_ylim(*np.sort(metric.score(np.zeros(1)) + (-limits if metric.higher_is_better else limits)))
     return f"{note} The worst scores are off the scale."

@@ -7,8 +7,7 @@ from urllib.parse import quote
 from starlette.responses import RedirectResponse
 from starlette.types import Scope
 
-# Pages and pictures for people.
-PAGES = re.compile(r"/|/models/[^/]+/(report|plots/[^/]+)")
+from service.api.replies.pages import PAGES
 
 
 class Prefix:

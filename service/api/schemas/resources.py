@@ -4,7 +4,7 @@ from typing import Generic, TypeVar
 
 from pydantic import Field
 
-from service.jobs.schema import Cell, JsonTable, Time
+from service.jobs.job import Cell, JsonTable, Time
 from service.model.summary import Metrics, Summary
 from service.schema import Notice, Schema
 from service.tables.profiling.profile import Profile
@@ -211,3 +211,16 @@ class Health(Schema):
 
     status: str
     """`live` or `ready`."""
+
+
+class ProblemDetails(Schema):
+    """An error, as RFC 9457 describes."""
+
+    type: str
+    """Always `about:blank`: the status says what kind it is."""
+    title: str
+    """The status in words."""
+    status: int
+    """The HTTP status."""
+    detail: str
+    """The field, column or row at fault, and what would work."""

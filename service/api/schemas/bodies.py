@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from service.api.schemas import AliasTarget, TableBody
-from service.jobs.schema import JobRequest
+from service.api.schemas.resources import AliasTarget, TableBody
+from service.jobs.job import JobRequest
 
 SCHEMAS = (JobRequest, TableBody, AliasTarget)
 

@@ -1,7 +1,5 @@
 """Who may ask for what."""
 
-import base64
-import binascii
 import hashlib
 import re
 import secrets
@@ -9,11 +7,9 @@ from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from starlette.requests import Request
 from starlette.types import Scope
 
-from service.api.addresses import PAGES
-from service.api.pages import wants_page
+from service.api.headers import credentials_in, password_in
 from service.errors import Forbidden, Unauthorized
 from service.settings import is_loopback
 from service.store.store import Store
@@ -66,7 +62,7 @@ class Access:
         method, path, authorization = scope["method"], scope["path"], headers.get(b"authorization", b"")
         # A browser repeats a password on other sites' requests too, so it may only read.
         password = password_in(authorization) if method == "GET" else b""
-        is_full = self._is_full.get(_digest(password or _credentials(b"bearer", authorization)))
+        is_full = self._is_full.get(_digest(password or credentials_in(b"bearer", authorization)))
         if is_full or _OPEN_PATHS.fullmatch(path):
             return
         if foreign_header:
@@ -76,27 +72,6 @@ class Access:
         if method != "POST" or not _PREDICT_PATH.fullmatch(path):
             refusal = Unauthorized if password else Forbidden  # Only a 401 makes a browser ask again.
             raise refusal("This key can only predict. Use one from SHRINKAGE_API_KEYS.")
-
-
-def challenge(request: Request) -> str:
-    """The `WWW-Authenticate` of a 401. Basic makes a browser ask for the key, which goes in as the password."""
-    path = request.scope["path"]
-    is_for_people = PAGES.fullmatch(path) or path == "/sign-out" or wants_page(request)
-    has_token = request.headers.get("authorization", "").lower().startswith("bearer ")
-    return 'Basic realm="Shrinkage: the password is an API key"' if is_for_people and not has_token else "Bearer"
-
-
-def password_in(authorization: bytes) -> bytes:
-    """The password of Basic credentials, or their user name if they have no password."""
-    with suppress(binascii.Error):
-        user, _, password = base64.b64decode(_credentials(b"basic", authorization)).partition(b":")
-        return password or user
-    return b""
-
-
-def _credentials(scheme: bytes, authorization: bytes) -> bytes:
-    given_scheme, _, credentials = authorization.partition(b" ")
-    return credentials.strip() if given_scheme.lower() == scheme else b""
 
 
 def _is_forwarded(http_version: str, headers: dict[bytes, bytes]) -> bool:

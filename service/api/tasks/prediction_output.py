@@ -10,8 +10,8 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from service.api.queries import PredictQuery
-from service.api.replies import to_json
+from service.api.replies.data import to_json
+from service.api.schemas.queries import PredictQuery
 from service.model.predictions import Outputs, Prediction, interval_offsets
 from service.store.cache import LoadedModel
 from service.tables.table import Table

@@ -11,11 +11,11 @@ from pydantic import ValidationError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.api.headers import headers_of, prefers_csv
-from service.api.prediction_output import document, start_prediction
-from service.api.queries import PredictQuery
-from service.api.replies import to_json
+from service.api.replies.data import to_json
 from service.api.runtime import Runtime
-from service.api.uploads import SHORT_LINE_BYTES, SMALL_BYTES
+from service.api.schemas.queries import PredictQuery
+from service.api.tasks.prediction_output import document, start_prediction
+from service.api.tasks.upload import SHORT_LINE_BYTES, SMALL_BYTES
 from service.errors import Problem
 from service.store.cache import LoadedModel
 from service.tables.formats.json_table import parse_json, table_in_document

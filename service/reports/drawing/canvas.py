@@ -91,7 +91,7 @@ def _widest_tick(axis: Any) -> float:
     return LETTER * max(map(text_width, axis.get_major_formatter().format_ticks(axis.get_majorticklocs())))
 
 
-class Sheet:
+class Canvas:
     def __init__(self, title: str) -> None:
         self.figure = Figure(dpi=72)
         self.height = 280.0

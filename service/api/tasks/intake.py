@@ -4,10 +4,10 @@ import pickle
 from dataclasses import dataclass
 
 from service import limits
-from service.api.field_errors import explained
-from service.api.uploads import Upload
+from service.api.schemas.field_errors import explained
+from service.api.tasks.upload import Upload
 from service.errors import InvalidInput, UnsupportedFormat
-from service.jobs.schema import JobRequest
+from service.jobs.job import JobRequest
 from service.tables.dataset import Dataset, write_dataset
 from service.tables.formats.archives import unzip
 from service.tables.formats.json_table import json_table, load_json, parse_json

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from service.advice import Request
-from service.jobs.schema import Status
+from service.jobs.job import Status
 from service.tables.options import CellOptions, ReadOptions
 
 

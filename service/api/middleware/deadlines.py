@@ -9,7 +9,7 @@ from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from service.api.problems import problem_reply
+from service.api.replies.problems import problem_reply
 from service.errors import HeadersTooLarge, Problem, TimedOut
 
 _HEAD_BYTES = 2**20
@@ -29,7 +29,7 @@ def _most_connections() -> int:
     return max(files - _FILES_KEPT_FREE, files // 2)
 
 
-class Connection(HttpToolsProtocol):
+class DeadlineProtocol(HttpToolsProtocol):
     """The server calls `check_progress` on each one now and then, which spares every request a timer of its own."""
 
     _head_bytes: int | None = None  # While a request's line and headers are arriving.
@@ -94,7 +94,7 @@ class Connection(HttpToolsProtocol):
         quiet = [
             other
             for other in self.connections
-            if isinstance(other, Connection) and (other.timeout_keep_alive_task or other._client_progress())
+            if isinstance(other, DeadlineProtocol) and (other.timeout_keep_alive_task or other._client_progress())
         ]
         if quietest := min(quiet, key=lambda other: other._heard_at, default=None):
             self.connections.discard(quietest)

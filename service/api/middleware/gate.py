@@ -8,13 +8,13 @@ from http import HTTPMethod
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.api import problems
-from service.api.access import Access
-from service.api.addresses import Prefix
 from service.api.app import SECTIONS
 from service.api.headers import headers_of
-from service.api.metrics import Metrics
-from service.api.quick_predict import ROUTE as PREDICT_ROUTE
+from service.api.middleware.access import Access
+from service.api.middleware.addresses import Prefix
+from service.api.middleware.quick_predict import ROUTE as PREDICT_ROUTE
+from service.api.monitoring import Monitoring
+from service.api.replies import problems
 from service.logs import log, request_id
 
 _SAFE_ID = re.compile(rb"[\w.-]{1,64}")
@@ -25,9 +25,9 @@ _QUIET_ROUTES = (PREDICT_ROUTE, "/health/live", "/health/ready", "/metrics")
 
 class Gate:
     def __init__(
-        self, app: ASGIApp, access: Access, metrics: Metrics, *, logs_everything: bool, root_path: str
+        self, app: ASGIApp, access: Access, monitoring: Monitoring, *, logs_everything: bool, root_path: str
     ) -> None:
-        self._app, self._access, self._metrics = app, access, metrics
+        self._app, self._access, self._monitoring = app, access, monitoring
         self._prefix = Prefix(root_path, SECTIONS)
         self._quiet_routes = () if logs_everything else _QUIET_ROUTES
 
@@ -60,6 +60,6 @@ class Gate:
         # The route's pattern, never the path or query, which hold the caller's text.
         route = scope.get("quick_route") or getattr(scope.get("route"), "path", "other")
         method = scope["method"] if scope["method"] in _METHODS else "other"
-        self._metrics.request_seconds(method, route, status).observe(seconds)
+        self._monitoring.request_seconds(method, route, status).observe(seconds)
         if status >= 400 or route not in self._quiet_routes:
             log.info("request", method=method, route=route, status=status, seconds=round(seconds, 4))

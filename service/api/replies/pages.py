@@ -1,11 +1,14 @@
 """Replies for a person at a browser."""
 
+import re
+
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from service.api.headers import headers_of, prefers_html
 from service.reports.templating import templates
 
+PAGES = re.compile(r"/|/models/[^/]+/(report|plots/[^/]+)")  # Pages and pictures for people.
 # Pages show callers' text, so nothing in them may run or load.
 INERT = {"content-security-policy": "default-src 'none'; style-src 'unsafe-inline'; img-src 'self' data:"}
 _SIGN_OUT_PLACE = "<!-- sign out -->"  # In base.html.

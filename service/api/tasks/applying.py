@@ -5,9 +5,9 @@ from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
-from service.api.prediction_output import start_prediction, write_csv, write_json
-from service.api.queries import EvaluateQuery, PredictQuery
-from service.api.uploads import Upload
+from service.api.schemas.queries import EvaluateQuery, PredictQuery
+from service.api.tasks.prediction_output import start_prediction, write_csv, write_json
+from service.api.tasks.upload import Upload
 from service.model.predictions import evaluate
 from service.store.cache import LoadedModel
 from service.tables.cells.reading import Reading

@@ -8,32 +8,18 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Match
 
-from service.api import pages
-from service.api.access import challenge
-from service.api.field_errors import explain
-from service.api.replies import json_reply
+from service.api.replies import pages
+from service.api.replies.data import json_reply
+from service.api.schemas.field_errors import explain
+from service.api.schemas.resources import ProblemDetails
 from service.errors import InvalidInput, Problem, as_problem
 from service.logs import log
-from service.schema import Schema
 
 PROBLEM_JSON = "application/problem+json"
 _ROUTING_ADVICE = {
     404: "There is no such route. See /docs.",
     405: "This route does not take that method. See /docs.",
 }
-
-
-class ProblemDetails(Schema):
-    """An error, as RFC 9457 describes."""
-
-    type: str
-    """Always `about:blank`: the status says what kind it is."""
-    title: str
-    """The status in words."""
-    status: int
-    """The HTTP status."""
-    detail: str
-    """The field, column or row at fault, and what would work."""
 
 
 def problem_reply(error: BaseException) -> Response:
@@ -72,7 +58,7 @@ def _described(error: BaseException) -> ProblemDetails:
 def _next_step(request: Request, status: int) -> dict[str, str]:
     """The header by which HTTP tells a program what would work."""
     if status == 401:
-        return {"WWW-Authenticate": challenge(request)}
+        return {"WWW-Authenticate": _challenge(request)}
     if status == 405:
         return {"Allow": ", ".join(method for method in HTTPMethod if _has_route(request, method))}
     return {"Retry-After": "2"} if status in (429, 503) else {}
@@ -82,3 +68,11 @@ def _has_route(request: Request, method: str) -> bool:
     """The framework's own `Allow` names only the first route on a path."""
     scope = {"type": "http", "path": request.scope["path"], "method": method}
     return any(route.matches(scope)[0] == Match.FULL for route in request.app.routes)
+
+
+def _challenge(request: Request) -> str:
+    """The `WWW-Authenticate` of a 401. Basic makes a browser ask for the key, which goes in as the password."""
+    path = request.scope["path"]
+    is_for_people = pages.PAGES.fullmatch(path) or path == "/sign-out" or pages.wants_page(request)
+    has_token = request.headers.get("authorization", "").lower().startswith("bearer ")
+    return 'Basic realm="Shrinkage: the password is an API key"' if is_for_people and not has_token else "Bearer"

@@ -10,16 +10,16 @@ import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 
-from service.api.lanes import Lanes
+from service.api.tasks.lanes import Lanes
 from service.errors import Unavailable
-from service.jobs.schema import Status
-from service.store import schema
+from service.jobs.job import Status
+from service.store import sql
 from service.store.store import Store
 
 _BUCKETS = (0.001, 0.005, 0.02, 0.1, 0.5, 2, 10, 60)
 
 
-class Metrics:
+class Monitoring:
     def __init__(self, store: Store, lanes: Lanes) -> None:
         self._store = store
         self.registry = CollectorRegistry()
@@ -40,15 +40,15 @@ class Metrics:
     def collect(self) -> Iterator[GaugeMetricFamily]:
         gauges = []
         with suppress(Unavailable), self._store.transaction() as connection:
-            status = schema.jobs.c.status
+            status = sql.jobs.c.status
             counts = dict(connection.execute(sa.select(status, sa.func.count()).group_by(status)).all())
             gauges.append(GaugeMetricFamily("shrinkage_jobs", "Jobs in each status.", labels=["status"]))
             for name in get_args(Status):
                 gauges[0].add_metric([name], counts.get(name, 0))
-            oldest = connection.scalar(sa.select(sa.func.min(schema.jobs.c.created_at)).where(status == "queued"))
+            oldest = connection.scalar(sa.select(sa.func.min(sql.jobs.c.created_at)).where(status == "queued"))
             waited = (datetime.now(UTC) - datetime.fromisoformat(oldest)).total_seconds() if oldest else 0
             gauges.append(GaugeMetricFamily("shrinkage_queue_seconds", "The age of the oldest queued job.", waited))
-            for table in (schema.datasets, schema.models, schema.workers):
+            for table in (sql.datasets, sql.models, sql.workers):
                 count = connection.execute(sa.select(sa.func.count()).select_from(table)).scalar_one()
                 gauges.append(GaugeMetricFamily(f"shrinkage_{table.name}", f"The number of {table.name}.", count))
         yield GaugeMetricFamily("shrinkage_database_up", "1 if the database answers.", float(bool(gauges)))

@@ -3,9 +3,9 @@
 Plotting and scikit-learn are imported inside the tasks that need them, so only helper processes ever load them.
 """
 
-from service.api import schemas
-from service.api.queries import CoefficientsQuery, ContourQuery, PathQuery, PointQuery
-from service.api.replies import to_json
+from service.api.replies.data import to_json
+from service.api.schemas import resources
+from service.api.schemas.queries import CoefficientsQuery, ContourQuery, PathQuery, PointQuery
 from service.exports.document import export_document
 from service.model import views
 from service.reports import geometry
@@ -58,5 +58,5 @@ def warm_up() -> None:
     page.warm_up()
 
 
-def _summary(loaded: LoadedModel) -> schemas.Model:
-    return schemas.Model.model_validate_json(loaded.document)
+def _summary(loaded: LoadedModel) -> resources.Model:
+    return resources.Model.model_validate_json(loaded.document)

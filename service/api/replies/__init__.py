@@ -1,0 +1,1 @@
+"""How data, pages and errors become HTTP replies."""

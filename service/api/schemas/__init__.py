@@ -1,0 +1,1 @@
+"""The shapes of requests and replies, from which the OpenAPI document is made."""

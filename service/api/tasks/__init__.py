@@ -1,0 +1,1 @@
+"""The computing that routes hand to a lane, so that it never holds up the event loop."""
