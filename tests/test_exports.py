@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.linear_model import ElasticNet, Lasso, Ridge
 
 from service.exports.document import ExportedLevels, ExportedModel, ExportedNumbers
 from tests.harness import ROOT, ok
@@ -101,13 +103,23 @@ def test_each_encoder_with_gaps_and_unseen_levels(api, encoder, unseen):
     [
         {"select_k_best": {"k": 5}},
         {"standardize": False},
+        {"penalty": {"type": "lasso", "lambdas": [0.1], "factors": {"town": 0}, "bounds": {"size": [0, 1]}}},
         {"target_transform": "log"},
         {"types": {"new": "categorical", "code": "categorical"}},
         {"penalty": {"type": "lasso", "lambdas": [1e6]}},
         {"penalty": {"type": "lasso", "lambdas": [1e6]}, "target_transform": "log"},
         {"penalty": {}, "cv": {"folds": 3}, "target_transform": "log", "query": {"lambda": "1se"}},
     ],
-    ids=["k best", "own units", "log", "boolean levels", "no columns", "no columns, log", "another lambda"],
+    ids=[
+        "k best",
+        "own units",
+        "factors and bounds",
+        "log",
+        "boolean levels",
+        "no columns",
+        "no columns, log",
+        "another lambda",
+    ],
 )
 def test_each_kind_of_fit(api, config):
     Fitted(api, simulate(), **READ | config).check_both(NEW_ROWS)
@@ -134,7 +146,6 @@ LEVELS = {
 def test_spellings_are_one_level_or_apart_as_in_the_service(api, read):
     table = simulate(**{name: trained for name, (trained, _) in LEVELS.items()})
     fitted = Fitted(api, table, features=list(LEVELS), types={"count": "categorical"}, read=read)
-    assert fitted.document["format_version"] == 2
     fitted.check_both({name: table[name] + others for name, (_, others) in LEVELS.items()})
 
 
@@ -145,12 +156,57 @@ def test_filled_columns_may_have_gaps_or_be_absent(api):
     fitted.check_pipeline(rows)
 
 
-def test_a_document_keeps_format_1_while_a_reader_of_it_is_right(api):
-    def version(**config):
-        return Fitted(api, simulate(), features=["area", "town", "sold"], **config).document["format_version"]
+@pytest.mark.parametrize(
+    ("cells", "config", "version"),
+    [
+        (["Oslo", "2.50", "2024"], {}, 1),
+        (["31/01/1950", "31/01/2023", "05/06/23"], {}, 1),
+        (["Oslo", "OSLO", "Rome"], {"read": {"exact_levels": True}}, 1),
+        (["Oslo", "OSLO", "Rome"], {}, 2),
+        (["250.1", "250.10", "V58", "E11", "V10"], {}, 2),
+        (["31/01/50", "31/01/74"], {}, 2),
+        ([1, 2, None], {"fill": {"cell": 0}}, 2),
+    ],
+)
+def test_a_document_keeps_format_1_while_its_readers_get_the_training_cells_right(api, cells, config, version):
+    fitted = Fitted(api, simulate(cell=cells), features=["cell", "code"], types={"code": "categorical"}, **config)
+    assert fitted.document["format_version"] == version
 
-    exact = {"read": {"exact_levels": True}}
-    assert (version(**exact), version(), version(fill=0, **exact)) == (1, 2, 2)
+
+class TestFit:
+    @pytest.mark.parametrize(
+        ("estimator", "config"),
+        [
+            (Ridge, {}),
+            (Ridge, {"penalty": {"type": "ridge", "lambdas": [0]}, "unseen": "zero"}),
+            (Ridge, {"select_k_best": 7, "fill": {"area": 5}, "encoders": {"size": {"ordinal": SIZES}}}),
+            (Ridge, {"features": ["area", "sold"], "target_transform": "log"}),
+            (Lasso, {"penalty": {"type": "lasso", "lambdas": [1]}, "encoders": {"town": "count"}}),
+            (ElasticNet, {"penalty": {}, "cv": 3, "query": {"lambda": "1se"}, "target_transform": "log"}),
+            (ElasticNet, {"penalty": {"l1": [50], "l2": [20]}, "standardize": False}),
+        ],
+    )
+    def test_on_the_training_table_gives_the_same_model(self, api, estimator, config):
+        table = simulate()
+        fitted = Fitted(api, table, **READ | config)
+        last = fitted.pipeline[-1]
+        assert type(getattr(last, "regressor", last)) is estimator
+        for pipeline in (clone(fitted.pipeline), fitted.pipeline):
+            pipeline.fit(pd.DataFrame(table), table["price"])
+            assert_allclose(pipeline.predict(pd.DataFrame(NEW_ROWS)), fitted.served(NEW_ROWS), rtol=1e-6)
+
+    def test_takes_the_weights_of_rows(self, api):
+        frame = pd.DataFrame(simulate(weight=[1, 2, 7]))
+        fitted = Fitted(api, frame.to_csv().encode(), features=["town", "lift"], weight_column="weight")
+        weights = frame["weight"] / frame["weight"].mean()
+        fitted.pipeline.fit(frame, frame["price"], scale__sample_weight=weights, regression__sample_weight=weights)
+        fitted.check_pipeline(simulate(rows=40))
+
+    def test_learns_from_other_rows(self, api):
+        fitted, table = Fitted(api, simulate(), **READ), simulate(rows=400)
+        fitted.pipeline.fit(pd.DataFrame(table), table["price"])
+        other = Fitted(api, table, penalty={"type": "ridge", "l2": [0.01 * 200]}, **READ)
+        assert_allclose(fitted.pipeline.predict(pd.DataFrame(NEW_ROWS)), other.served(NEW_ROWS), rtol=1e-6)
 
 
 def test_pooled_levels(api):

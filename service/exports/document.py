@@ -12,7 +12,6 @@ from service.model.points import Point
 from service.model.predictor import Predictor
 from service.schema import Notice, Schema
 from service.tables.cells.arrays import level_of
-from service.tables.cells.dates import USUAL_LATEST_YEAR
 from service.tables.cells.gaps import declared_values
 from service.tables.cells.levels import spelling_of
 from service.tables.cells.reading import LevelNumbers, Reading
@@ -25,6 +24,7 @@ class ExportedNumbers(Reading):
     """`numeric` includes booleans, as 0 and 1. A `date` counts days since 1970-01-01 UTC."""
     fold_levels: SkipJsonSchema[bool] = Field(False, exclude=True)
     level_numbers: SkipJsonSchema[LevelNumbers] = Field("trimmed", exclude=True)
+    irregular_spellings: SkipJsonSchema[bool] = Field(False, exclude=True)
     missing_numbers: list[float]
     """The numbers among `missing_values`. They mean missing however they are spelled."""
     mean: float
@@ -62,7 +62,7 @@ class ExportedModel(Schema):
     model_config = ConfigDict(validate_by_name=True)
 
     format_version: Literal[1, 2]
-    """The earliest format whose readers predict rightly with this document."""
+    """The earliest format whose readers predict rightly from cells that are spelled as in training."""
     target: str
     """The column that the model predicts."""
     lambda_: float = Field(alias="lambda")
@@ -81,26 +81,18 @@ class ExportedModel(Schema):
 
 def export_document(model: Model, point: Point) -> ExportedModel:
     predictor = Predictor(model, point)
-    columns = [
-        _levels(predictor, column) if column in model.lookups else _numbers(predictor, column)
-        for column in np.flatnonzero(predictor.has_weight).tolist()
-    ]
+    columns = np.flatnonzero(predictor.has_weight).tolist()
+    readings = [model.columns[column] for column in columns]
     return ExportedModel(
-        format_version=2 if any(map(_needs_format_2, columns)) else 1,
+        format_version=2 if any(reading.irregular_spellings or reading.fill is not None for reading in readings) else 1,
         target=model.target.name,
         lambda_=predictor.lambda_,
         l1_ratio=point.of(model.path.l1_ratios),
         base=model.base,
         warnings=point.notices(),
         smearing=model.path.smearing_at(point),
-        columns=columns,
+        columns=[(_levels if column in model.lookups else _numbers)(predictor, column) for column in columns],
     )
-
-
-def _needs_format_2(column: ExportedNumbers | ExportedLevels) -> bool:
-    if isinstance(column, ExportedLevels):
-        return column.fold_levels or column.level_numbers != "trimmed"
-    return column.fill is not None or (column.day_first is not None and column.latest_year != USUAL_LATEST_YEAR)
 
 
 def _numbers(predictor: Predictor, column: int) -> ExportedNumbers:

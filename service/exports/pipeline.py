@@ -1,139 +1,61 @@
-"""A model at one lambda as a fitted pipeline of stock scikit-learn parts, for a raw DataFrame."""
+"""A model at one lambda as a fitted scikit-learn pipeline, whose `fit` solves the same problem again."""
 
-import csv
 import io
-import math
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
-from operator import attrgetter, methodcaller
-from typing import Any, TypeVar
 
 import joblib
 import numpy as np
 import pandas as pd
-from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyRegressor
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 
-from service.errors import quoted
-from service.exports import steps
-from service.exports.document import ExportedLevels, ExportedModel, ExportedNumbers, export_document
+from service.exports.cells import typed_columns
+from service.exports.estimators import ESTIMATORS
+from service.exports.terms import BRANCHES
+from service.model.inputs import level_index
 from service.model.model import Model
 from service.model.points import Point
-from service.tables.cells.arrays import level_of
-from service.tables.cells.reading import Reading
-
-Exported = TypeVar("Exported", ExportedNumbers, ExportedLevels)
+from service.model.predictor import Predictor
 
 
-@dataclass
-class _Branch:
-    """Some columns, how they become features, and those features' coefficients."""
-
-    columns: list[str]
-    transformer: Pipeline
-    coefs: list[float]
-
-
-def export_pipeline(model: Model, point: Point) -> bytes:
-    file = io.BytesIO()
-    joblib.dump(_build(export_document(model, point)), file)
+def export_pipeline(model: Model, point: Point, *, standardize: bool) -> bytes:
+    fit, file = Predictor(model, point), io.BytesIO()
+    if fit.has_weight.any():
+        pipeline = _linear_pipeline(fit, standardize)
+    else:
+        pipeline = Pipeline([("regression", DummyRegressor())]).fit([[0]], fit.predict(np.array([model.base])))
+    joblib.dump(pipeline, file)
     return file.getvalue()
 
 
-def _build(document: ExportedModel) -> Pipeline:
-    if not document.columns:
-        constant = document.base if document.smearing is None else document.smearing * math.exp(document.base)
-        return Pipeline([("regression", DummyRegressor())]).fit([[0]], [constant])
-    numbers = [column for column in document.columns if isinstance(column, ExportedNumbers)]
-    levels = [column for column in document.columns if isinstance(column, ExportedLevels)]
-    branches = list(_number_branches(numbers))
-    for group in _read_alike(levels, "fold_levels", "level_numbers"):
-        branches += _level_branches(group)
-    names = [column.name for column in document.columns]
-    filled = [column.name for column in numbers if column.fill is not None]
-    features = ColumnTransformer(
-        [(f"branch_{place}", branch.transformer, branch.columns) for place, branch in enumerate(branches)]
-    )
-    regression = LinearRegression()
-    if document.smearing is not None:
-        regression = TransformedTargetRegressor(regression, func=np.log, inverse_func=np.exp)
+def _linear_pipeline(fit: Predictor, standardize: bool) -> Pipeline:
+    model, columns = fit.model, np.flatnonzero(fit.has_weight).tolist()
+    readings = [level_index(model, at, None).reading if at in model.lookups else model.columns[at] for at in columns]
+    levels = {model.columns[column].name: lookup.levels for column, lookup in model.lookups.items()}
+    # Leaving out terms whose coefficient is 0 does not move the optimum.
+    kept = fit.has_weight[model.terms.column] & (True if model.terms.selected is None else model.terms.selected)
+    effects = [effect for effect in model.effects if kept[effect.terms].any()]
+    branches = [BRANCHES[type(effect)](model, effect, kept[effect.terms]) for effect in effects]
+    parts = [(f"terms_{place}", branch.transformer, branch.columns) for place, branch in enumerate(branches)]
     pipeline = Pipeline(
         [
-            ("columns", steps.chain(*steps.select_columns(names, filled))),
-            ("features", features.set_output(transform="default")),
-            ("regression", regression),
+            ("columns", typed_columns(readings, levels)),
+            ("features", ColumnTransformer(parts)),
+            ("impute", SimpleImputer(keep_empty_features=True)),
+            ("scale", StandardScaler(with_mean=False, with_std=standardize)),  # Centring would fill sparse terms.
+            ("regression", ESTIMATORS[model.family.key](fit)),
         ]
-    )
-    # Fitting on a row of gaps sets up each part; then what they learned gives way to the model's numbers.
-    pipeline.fit(pd.DataFrame(np.full((1, len(names)), "", object), columns=names, dtype=object), [1.0])
-    linear = getattr(regression, "regressor_", regression)
-    linear.coef_ = np.concatenate([branch.coefs for branch in branches])
-    unseen = sum(column.unseen_effect for column in levels)
-    linear.intercept_ = document.base + unseen + math.log(document.smearing or 1)
+    ).set_output(transform="default")
+
+    # Fitting on rows of gaps sets up each step. Then what they learned gives way to the model's numbers.
+    pipeline.fit(pd.DataFrame("", range(2), [reading.name for reading in readings], object), [1, 1])
+    terms = np.concatenate([effect.terms[kept[effect.terms]] for effect in effects])
+    means, scales = np.concatenate([branch.means for branch in branches]), np.ones(len(terms))
+    pipeline["impute"].statistics_ = means
+    if standardize:
+        pipeline["scale"].scale_ = scales = np.where(model.terms.scale[terms] > 0, model.terms.scale[terms], 1)
+    linear = getattr(pipeline["regression"], "regressor_", pipeline["regression"])
+    linear.coef_, linear.intercept_ = fit.coefs[terms] * scales, model.base - fit.coefs[terms] @ means
     return pipeline
-
-
-def _read_alike(columns: list[Exported], *fields: str) -> list[list[Exported]]:
-    """There is one branch for each way of reading, however many columns share it."""
-    ways: dict[tuple[Any, ...], list[Exported]] = defaultdict(list)
-    for column in columns:
-        ways[attrgetter(*fields)(column)].append(column)
-    return list(ways.values())
-
-
-def _number_branches(columns: list[ExportedNumbers]) -> Iterator[_Branch]:
-    for group in _read_alike(columns, *(Reading.model_fields.keys() - {"name"})):
-        read = steps.read_dates if group[0].type == "date" else steps.read_numbers
-        # Centring keeps the digits that a large intercept would cancel.
-        centre = methodcaller("__sub__", np.array([column.mean for column in group]))
-        fill = SimpleImputer(strategy="constant", fill_value=0, keep_empty_features=True)
-        yield _Branch(
-            [column.name for column in group],
-            make_pipeline(steps.chain(*read(group[0], len(group)), centre), fill),
-            [column.coefficient for column in group],
-        )
-
-
-def _level_branches(columns: list[ExportedLevels]) -> Iterator[_Branch]:
-    """An unseen level has no feature, so its effect is in the intercept and others are measured from it."""
-    levels = sorted({level for column in columns for level in (*column.effects, *column.missing_values)})
-    spelled = steps.chain(*steps.read_levels(columns[0], 1)).transform(pd.DataFrame({"level": levels}))
-    spelling = dict(zip(levels, spelled.ravel(), strict=True))
-    categories, coefs = [], []
-    for column in columns:
-        effects = {spelling[level]: effect for level, effect in column.effects.items()}
-        effects |= dict.fromkeys([steps.GAP_LEVEL, *map(spelling.get, column.missing_values)], column.missing_effect)
-        categories.append(list(effects))
-        coefs += [effect - column.unseen_effect for effect in effects.values()]
-    encoder = OneHotEncoder(categories=categories, handle_unknown="ignore")
-    reader = steps.chain(*steps.read_levels(columns[0], len(columns)))
-    yield _Branch([column.name for column in columns], make_pipeline(reader, encoder), coefs)
-    yield from _guard_branches(columns, _lost_by_read_csv(levels))
-
-
-def _guard_branches(columns: list[ExportedLevels], lost: dict[str, float]) -> Iterator[_Branch]:
-    """Refuse a cell that may be all that is left of a level, rather than take it for another."""
-    for column in columns:
-        if levels := [level for level in column.effects if level in lost]:
-            reason = (
-                f"Column {quoted(column.name)} has levels such as {quoted(levels[0])}, which pandas turns "
-                "into gaps or numbers. Use read_csv(dtype=str, keep_default_na=False); a gap is then ''."
-            )
-            guard = steps.refuse([lost[level] for level in levels], reason)
-            yield _Branch([column.name], steps.chain(*guard), [0.0])
-
-
-def _lost_by_read_csv(levels: list[str]) -> dict[str, float]:
-    """The levels that `read_csv` changes by default, such as NA and 007, and what they become."""
-    text = pd.read_csv(io.StringIO(pd.DataFrame({"level": levels}).to_csv(quoting=csv.QUOTE_ALL)), dtype=str)["level"]
-    numbers = pd.to_numeric(text, errors="coerce").astype(float).tolist()
-    return {
-        level: number
-        for level, is_gap, number in zip(levels, text.isna(), numbers, strict=True)
-        if is_gap or level_of(number) not in (level, None)
-    }

@@ -17,7 +17,6 @@ import pyarrow.parquet as pq
 
 from service.errors import InvalidInput
 from service.tables.cells.arrays import Cells, to_arrow, to_text
-from service.tables.cells.dates import full_year
 from service.tables.cells.reading import ColumnType, read_numbers
 from service.tables.options import CellOptions, FileOptions, ReadOptions
 from service.tables.profiling.describe import column_notice, describe, points_may_group, shared_conventions
@@ -177,8 +176,7 @@ class Dataset:
 
     def measure_dates(self, column: Column, survey: ColumnSurvey) -> None:
         """A survey reads two-digit years by the usual rule. If the column's own moves any, find its range again."""
-        is_moved = any(full_year(year, column.latest_year) != year for year in survey.years.short)
-        if column.type == "date" and not column.problem and (is_moved or survey.forced):
+        if column.type == "date" and not column.problem and (column.irregular_spellings or survey.forced):
             low, high, first_row = np.inf, -np.inf, 0
             for [cells] in self.batches([column]):
                 days = read_numbers(cells, column, first_row)

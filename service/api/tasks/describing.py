@@ -36,7 +36,8 @@ def exported_document(loaded: LoadedModel, query: PointQuery) -> bytes:
 def exported_pipeline(loaded: LoadedModel, query: PointQuery) -> bytes:
     from service.exports.pipeline import export_pipeline
 
-    return export_pipeline(loaded.model, loaded.model.point(query.lambda_))
+    standardize = _summary(loaded).config["standardize"]
+    return export_pipeline(loaded.model, loaded.model.point(query.lambda_), standardize=standardize)
 
 
 def report(loaded: LoadedModel, query: PointQuery) -> str:

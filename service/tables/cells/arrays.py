@@ -17,7 +17,7 @@ NUMBER_TYPES = frozenset({int, float, type(None)})
 EXACT_INTEGERS = 2**53
 BLANKS = " \t\r\n\0\u00a0\u3000\u200b\ufeff"
 
-_BARE_NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+(?:e0)?)?", re.ASCII)
+BARE_DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)\.\d+(?:e0)?", re.ASCII)
 
 
 def clean(text: str) -> str:
@@ -32,7 +32,7 @@ def level_of(cell: str | float | None) -> str | None:
     if isinstance(cell, float):
         return str(int(cell)) if cell.is_integer() and abs(cell) < EXACT_INTEGERS else repr(cell)
     text = clean(str(cell))
-    if "." in text and _BARE_NUMBER.fullmatch(text):
+    if "." in text and BARE_DECIMAL.fullmatch(text):
         return level_of(float(text))
     return text.lower() if text.lower() in ("true", "false") else text or None
 

@@ -55,6 +55,8 @@ class Reading(Schema):
     """Whether levels that differ only by letter case, spacing or character width are one."""
     level_numbers: LevelNumbers = "trimmed"
     """Numbers as levels: without trailing zeros, `by_value` (1e5 is 100000), or `as_written` (2.10 is not 2.1)."""
+    irregular_spellings: bool = False
+    """Whether those three rules may have changed how one of the column's own cells is read."""
     fill: float | None = Field(None, exclude_if=lambda fill: fill is None)
     """What a gap among numbers counts as, if the job said so."""
 

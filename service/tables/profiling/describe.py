@@ -99,7 +99,14 @@ def _describe_levels(column: Column, survey: ColumnSurvey, given: CellOptions, s
     respelled_gaps = sum(rows for rows, level in zip(survey.spellings.values(), levels, strict=True) if level is None)
     column.missing = survey.blanks + respelled_gaps
     respellings = len(levels) - len({level_key(level, column) for level in levels if level})
+    column.irregular_spellings = not survey.has_all_spellings or _regroups(survey.spellings, column)
     column.distinct = min(max(survey.texts.total() - respellings, column.distinct), survey.rows - column.missing)
+
+
+def _regroups(spellings: Iterable[str], column: Column) -> bool:
+    """Whether the column's rules join or part any spellings otherwise than `level_of` alone would."""
+    pairs = {(level_of(spelling), level_key(spelling, column)) for spelling in spellings}
+    return any(len(set(levels)) < len(pairs) for levels in zip(*pairs, strict=True))
 
 
 def _infer_type(survey: ColumnSurvey) -> ColumnType:
@@ -161,6 +168,7 @@ def _describe_dates(column: Column, survey: ColumnSurvey, given: CellOptions, sh
     tally = survey.dates
     column.day_first = _first(given.day_first, tally.shown, shared.day_first)
     column.latest_year = given.latest_year or shared.latest_year or survey.years.latest()
+    column.irregular_spellings = any(full_year(year, column.latest_year) != year for year in survey.years.short)
     _set_range(column, tally, bool(column.day_first))
     stray = _stray(survey.not_date, "a date such as 2024-01-31")
     year_first = None

@@ -110,6 +110,10 @@ class ColumnSurvey:
     def filled(self) -> int:
         return self.rows - self.blanks - self.gaps
 
+    @property
+    def has_all_spellings(self) -> bool:
+        return len(self.spellings) < _WORDS_KEPT
+
     def add(self, cells: pa.Array) -> Floats | None:
         """Take in a batch. Returns its values if they can be stored in place of its cells."""
         values = None
