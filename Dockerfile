@@ -17,7 +17,7 @@ RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[s3]" && r
 USER 10001
 WORKDIR /data
 # These imports compile the kernels and list the fonts.
-RUN python -c "import service.jobs.fit, matplotlib.font_manager"
+RUN python -c "import service.jobs.warming, matplotlib.font_manager"
 
 VOLUME /data
 EXPOSE 8000

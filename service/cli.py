@@ -62,7 +62,7 @@ def _running(settings: "Settings", *modules: str) -> Iterator[None]:
     with _explained():
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         ensure_cache_folder(spare=settings.data_dir / "cache")
-        start_forkserver([__name__, *modules, *(["service.jobs.fit"] if settings.workers else [])])
+        start_forkserver([__name__, *modules, *(["service.jobs.warming"] if settings.workers else [])])
         yield
     sys.stdout.flush()
     os._exit(0)  # Threads stuck on an unreachable database must not keep the process alive.

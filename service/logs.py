@@ -4,15 +4,23 @@ import logging
 import os
 import threading
 import traceback
+import warnings
 from collections.abc import MutableMapping
 from contextlib import suppress
-from contextvars import ContextVar
 from typing import Any
 
 import structlog
 
+from service.errors import Problem, as_problem
+
 log = structlog.get_logger()
-request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+
+def reported(error: BaseException) -> Problem:
+    """What to tell the caller. An error that nobody foresaw also goes to the log."""
+    if not isinstance(error, Problem):
+        log.error("unexpected failure", exc_info=error)
+    return as_problem(error)
 
 
 class _Stderr:
@@ -26,29 +34,22 @@ class _Stderr:
         pass
 
 
-def describe_failure(error: BaseException) -> list[str]:
+def _describe_failure(_: object, __: str, event: MutableMapping[str, Any]) -> MutableMapping[str, Any]:
     """Where an exception came from, without its message, which may quote a caller's data."""
-    frames = traceback.extract_tb(error.__traceback__)
-    return [
-        *(f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames[-12:]),
-        type(error).__name__,
-    ]
-
-
-def _add_context(_: object, __: str, event: MutableMapping[str, Any]) -> MutableMapping[str, Any]:
-    if current := request_id.get():
-        event["request_id"] = current
     info = event.pop("exc_info", None)
     if error := info[1] if isinstance(info, tuple) else info:
-        event["failure"] = describe_failure(error)
+        frames = traceback.extract_tb(error.__traceback__)[-12:]
+        event["failure"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
+        event["failure"].append(type(error).__name__)
     return event
 
 
-def configure_logs(level: str) -> None:
+def configure_logs(level: str | int) -> None:
     steps: list[Any] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
-        _add_context,
+        structlog.contextvars.merge_contextvars,
+        _describe_failure,
     ]
     render = structlog.processors.JSONRenderer()
     stderr: Any = _Stderr()
@@ -63,3 +64,4 @@ def configure_logs(level: str) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("dbos").addHandler(logging.NullHandler())  # Or it adds a plain-text one.
     threading.excepthook = lambda failure: log.error("thread failed", exc_info=failure.exc_value)
+    warnings.showwarning = lambda _, kind, file, line, *__: log.warning(kind.__name__, source=f"{file}:{line}")

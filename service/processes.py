@@ -13,15 +13,16 @@ import signal
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar
 
 import psutil
+from structlog.contextvars import bound_contextvars, get_contextvars
 
-from service.errors import Problem, Unavailable, as_problem
-from service.logs import describe_failure, log
+from service.errors import Unavailable
+from service.logs import configure_logs, log, reported
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _TICK_SECONDS = 0.2
@@ -55,8 +56,9 @@ def tell_parent(*news: object) -> None:
             _parent.send(("news", news))
 
 
-def _serve(connection: Connection, scratch: str) -> None:
+def _serve(connection: Connection, scratch: str, log_level: int) -> None:
     global _parent
+    configure_logs(log_level)
     _parent, tempfile.tempdir = connection, scratch
     os.nice(_NICENESS)  # Before any thread starts: on Linux each has its own.
     for number in (signal.SIGINT, signal.SIGTERM):  # Sent to the whole group, but the parent decides.
@@ -64,15 +66,16 @@ def _serve(connection: Connection, scratch: str) -> None:
     threading.Thread(target=_die_with_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):
         while True:
-            connection.send(_answer(connection.recv_bytes()))
+            with bound_contextvars(**connection.recv()):  # Its log lines name the caller's request or job.
+                connection.send(_answer(connection.recv_bytes()))
 
 
 def _answer(call: bytes) -> tuple[str, Any]:
     try:
-        function, arguments = pickle.loads(call)  # Loading an argument may itself fail.
-        return "result", function(*arguments)
+        work = pickle.loads(call)  # Loading an argument may itself fail.
+        return "result", work()
     except Exception as error:
-        return "problem", (as_problem(error), None if isinstance(error, Problem) else describe_failure(error))
+        return "problem", reported(error)
 
 
 def _die_with_parent() -> None:
@@ -84,7 +87,9 @@ def _die_with_parent() -> None:
 class Child:
     def __init__(self, scratch: Path) -> None:
         self._connection, theirs = _CONTEXT.Pipe()
-        self._process = _CONTEXT.Process(target=_serve, args=(theirs, str(scratch)), daemon=True)
+        self._process = _CONTEXT.Process(
+            target=_serve, args=(theirs, str(scratch), log.get_effective_level()), daemon=True
+        )
         try:
             self._process.start()
             # multiprocessing loses track of a child whose fork server died; psutil does not.
@@ -105,28 +110,24 @@ class Child:
             return int(self._handle.memory_info().rss)
         return 0
 
-    def call(
-        self, function: Callable[..., Result], *arguments: Any, watch: Callable[..., None] | None = None
-    ) -> Result:
-        """Run a module's function. `watch` gets each piece of news, and a bare call each tick; it may raise."""
-        call = pickle.dumps((function, arguments))  # If this fails, the child is not to blame.
+    def call(self, work: Callable[[], Result], watch: Callable[..., None] = lambda: None) -> Result:
+        """`watch` gets each piece of news, and a bare call each tick. It may raise."""
+        call = pickle.dumps(work)  # If this fails, the child is not to blame.
         self._is_busy = True
         with self._noticing_death():
+            self._connection.send(get_contextvars())
             self._connection.send_bytes(call)
-        kind = "news"
         content: Any
-        while kind == "news":
+        while True:
             with self._noticing_death():
                 kind, content = self._connection.recv() if self._connection.poll(_TICK_SECONDS) else ("news", ())
-            if kind == "news" and watch:
-                watch(*content)
+            if kind != "news":
+                break
+            watch(*content)
         self._is_busy = False
-        if kind == "result":
-            return content
-        problem, failure = content
-        if failure:
-            log.error("child failed", failure=failure)
-        raise problem
+        if kind == "problem":
+            raise content
+        return content
 
     @contextmanager
     def _noticing_death(self) -> Iterator[None]:
@@ -185,8 +186,7 @@ class ChildPool:
                 child.kill()
         return Child(self._scratch)
 
-    def warm_up(self, count: int, function: Callable[..., object], *arguments: Any) -> None:
-        if count:
-            with self.borrow() as child:
-                child.call(function, *arguments)
-                self.warm_up(count - 1, function, *arguments)
+    def warm_up(self, work: Callable[[], object]) -> None:
+        with ExitStack() as borrowed:
+            for _ in range(self._kept):
+                borrowed.enter_context(self.borrow()).call(work)

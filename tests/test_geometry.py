@@ -191,7 +191,7 @@ def test_a_model_without_a_varying_term_has_no_geometry(fit):
 
 
 def test_the_geometry_and_the_home_page_do_not_load_matplotlib():
-    code = "import sys, service.reports.geometry, service.reports.home; sys.exit('matplotlib' in sys.modules)"
+    code = "import sys, service.reports.geometry, service.reports.templating; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -10,10 +10,10 @@ import pytest
 
 from service.errors import NotFound
 from service.reports import PLOT_NAMES, wording
-from service.reports.home import home_page
 from service.reports.page import report_page, warm_up
-from service.reports.plots import plot_svg
+from service.reports.plots import draw_plot
 from service.reports.subject import Subject
+from service.reports.templating import templates
 from tests import test_geometry
 from tests.test_geometry import at, simulated
 
@@ -23,11 +23,13 @@ ALONG_A_PATH = {"path", "shrinkage", "tradeoff"}
 
 
 def page_of(trained, lambda_=None):
-    return report_page("m1", trained.model, trained.details, trained.summary, trained.model.point(lambda_))
+    return report_page("m1", Subject(trained.model, trained.details, trained.summary, trained.model.point(lambda_)))
 
 
 def plot_of(trained, name, x=None, y=None):
-    return plot_svg(name, trained.model, trained.details, trained.summary, trained.model.point(None), x, y)
+    return draw_plot(
+        name, Subject(trained.model, trained.details, trained.summary, trained.model.point(None), x, y)
+    ).svg
 
 
 def plots_in(page):
@@ -161,15 +163,16 @@ def test_a_columns_effect_is_the_spread_of_its_contribution(fit):
 
 
 def test_the_home_page_lists_jobs_and_models(fit):
-    when = {"created_at": "2030-01-02T03:04:05+01:00"}
+    when = {"created_at": "2030-01-02T02:04:05.000000Z"}
+    home_page = templates.get_template("home.html").render
     summary = fit(TABLE.rename(columns={"y": "<i>"}), target="<i>").summary.model_dump(mode="json")
     job = {"id": "j1", "progress": 0.5, "stage": "validating", "model_id": None, "error": None} | when
     jobs = [job | {"status": "running"}, job | {"status": "failed", "error": "<script> is no column"}]
-    page = home_page(jobs, [summary | when | {"id": "m1"}])
+    page = home_page(jobs=jobs, models=[summary | when | {"id": "m1"}])
 
     assert 'href="docs"' in page and 'href="models/m1/report"' in page
     assert "&lt;i&gt;" in page and "&lt;script&gt; is no column" in page and "2030-01-02 02:04 UTC" in page
-    assert "No models yet" in home_page([], [])
+    assert "No models yet" in home_page(jobs=[], models=[])
 
 
 @pytest.mark.parametrize(

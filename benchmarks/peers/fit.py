@@ -18,7 +18,7 @@ def shrinkage():
     import pyarrow as pa
 
     from benchmarks.workloads import DatasetInMemory
-    from service.jobs.fit import train
+    from service.jobs.warming import train
     from service.training.planning.config import TrainingConfig
 
     with pa.OSFile(str(folder / "table.arrow")) as file:

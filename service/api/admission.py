@@ -11,37 +11,25 @@ from service.api.stored_tables import work_on_dataset
 from service.api.tasks import intake
 from service.api.tasks.upload import Upload
 from service.jobs import idempotency
-from service.jobs.queue import JobQueue
 from service.jobs.webhooks import check_url
-from service.store import records, sql
-from service.store.store import Store
+from service.store import sql
 
 
 async def admit(receive: Receive, runtime: Runtime, upload: Upload, key: str | None) -> sa.Row:
     store, memory_limit = runtime.store, runtime.settings.max_job_memory_bytes
     lane = upload.lane(runtime.lanes)
     job = await lane.run(receive, intake.stage_job, upload, memory_limit)
+    sameness = None
+    if key:
+        sameness = await run_in_threadpool(lambda: idempotency.of_job(store, key, job.staged, job.request()))
     # A retry gets its job even if the checks would fail today, as when the dataset has been deleted.
-    if key and (earlier := await run_in_threadpool(_replayed, store, key, job)):
+    if sameness and (earlier := await run_in_threadpool(store.replayed, sql.jobs, sameness)):
         return earlier
     if job.webhook_url is not None:
         check_url(job.webhook_url, runtime.settings.webhook_hosts)
     if job.dataset_id is not None:
         check = partial(intake.check_against_stored, job=job, memory_limit=memory_limit)
         await work_on_dataset(receive, runtime, job.dataset_id, check, is_heavy=lane is runtime.lanes.heavy)
-    return await run_in_threadpool(_submit, runtime.queue, key, job)
-
-
-def _replayed(store: Store, key: str, job: intake.StagedJob) -> sa.Row | None:
-    with store.transaction() as connection:
-        if not connection.scalar(sa.select(sql.jobs.c.id).where(sql.jobs.c.idempotency_key == key)):
-            return None
-    sameness = idempotency.of_job(store, key, job.staged, job.request())
-    with store.transaction() as connection:
-        return records.replayed(connection, sql.jobs, sameness)
-
-
-def _submit(queue: JobQueue, key: str | None, job: intake.StagedJob) -> sa.Row:
-    request = job.request()
-    sameness = idempotency.of_job(queue.store, key, job.staged, request)
-    return queue.store.once(sql.jobs, sameness, lambda: queue.submit(request, job.staged, sameness))
+    return await run_in_threadpool(
+        store.once, sql.jobs, sameness, lambda: runtime.queue.submit(job.request(), job.staged, sameness)
+    )

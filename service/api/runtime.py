@@ -4,11 +4,11 @@ import asyncio
 import shutil
 import tempfile
 import threading
-from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Annotated
+from weakref import WeakValueDictionary
 
 import anyio.to_thread
 from fastapi import Depends, Request
@@ -35,7 +35,7 @@ class Runtime:
         self.monitoring = Monitoring(self.store, self.lanes)
         self.worker = Worker(queue) if self.settings.workers else None
         self.is_closing = False
-        self._waiting: dict[str, set[asyncio.Event]] = defaultdict(set)
+        self._job_ends: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
 
     def start(self) -> None:
         """Call on the event loop. Returns at once."""
@@ -51,7 +51,7 @@ class Runtime:
     def _warm_up(self) -> None:
         if self.worker:
             self.worker.start()
-        self.lanes.heavy.warm_up(describing.warm_up)
+        self.lanes.heavy.helpers.warm_up(describing.warm_up)
 
     @asynccontextmanager
     async def scratch_folder(self) -> AsyncIterator[Path]:
@@ -65,20 +65,12 @@ class Runtime:
                 await run_in_threadpool(shutil.rmtree, folder, ignore_errors=True)
 
     def _wake(self, job_id: str) -> None:
-        for event in self._waiting.get(job_id, ()):
+        if event := self._job_ends.pop(job_id, None):
             event.set()
 
-    @contextmanager
-    def end_of(self, job_id: str) -> Iterator[asyncio.Event]:
-        """An event that is set when word comes that the job has ended."""
-        event = asyncio.Event()
-        self._waiting[job_id].add(event)
-        try:
-            yield event
-        finally:
-            self._waiting[job_id].discard(event)
-            if not self._waiting[job_id]:
-                del self._waiting[job_id]
+    def end_of(self, job_id: str) -> asyncio.Event:
+        """An event that is set when word next comes that the job has ended."""
+        return self._job_ends.setdefault(job_id, asyncio.Event())
 
 
 def _holds_little(folder: Path) -> bool:

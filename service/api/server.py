@@ -8,7 +8,6 @@ from types import FrameType
 import uvicorn
 
 from service.api.app import create_app
-from service.api.middleware.access import Access
 from service.api.middleware.deadlines import DeadlineProtocol, allow_many_connections
 from service.api.middleware.gate import Gate
 from service.api.middleware.quick_predict import QuickPredict
@@ -56,15 +55,8 @@ def serve(settings: Settings) -> None:
     runtime = Runtime(open_queue(settings))
     app = create_app()
     app.state.runtime = runtime
-    quick = QuickPredict(app, runtime)
     config = uvicorn.Config(
-        Gate(
-            quick,
-            Access(runtime.store),
-            runtime.monitoring,
-            logs_everything=settings.log_level == "debug",
-            root_path=settings.root_path,
-        ),
+        Gate(QuickPredict(app, runtime), runtime),
         host=settings.host,
         port=settings.port,
         http=DeadlineProtocol,

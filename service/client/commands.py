@@ -5,14 +5,15 @@ Every `shrinkage` command imports this module, so httpx and rich are imported on
 
 from typing import Annotated, Literal
 
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
-from service.client import shared_options as shared
+from service.client.shared_options import File, SharedOptions, with_shared_options
 
 
+@with_shared_options
 def train(
-    context: Context,
-    file: shared.File,
+    shared: SharedOptions,
+    file: File,
     target: Annotated[str | None, Option(help="The column to predict. Needed here or in --config.")] = None,
     penalty: Annotated[Literal["ridge", "lasso", "elastic_net"] | None, Option(help="elastic_net by default.")] = None,
     feature: Annotated[list[str] | None, Option(help="A column to use; by default all. Repeatable.")] = None,
@@ -31,19 +32,6 @@ def train(
         str | None,
         Option(metavar="FILE|JSON", help="Any fields of POST /jobs, as JSON. Other options override it."),
     ] = None,
-    quiet: shared.Quiet = False,
-    file_format: shared.FileFormat = None,
-    charset: shared.Charset = None,
-    delimiter: shared.Delimiter = None,
-    header: shared.Header = None,
-    skip_rows: shared.SkipRows = None,
-    sheet: shared.Sheet = None,
-    decimal: shared.Decimal = None,
-    day_first: shared.DayFirst = None,
-    missing: shared.Missing = None,
-    url: shared.Url = shared.DEFAULT_URL,
-    api_key: shared.ApiKey = None,
-    patience: shared.Patience = shared.DEFAULT_PATIENCE,
 ) -> None:
     """Upload a table, wait for the fit, and print the model as JSON."""
     from service.client.connection import Connection
@@ -61,35 +49,23 @@ def train(
         "penalty": {"type": penalty},
         "cv": {"folds": int(folds) if folds and folds.isdecimal() else folds, "select": select},
         "test": {"fraction": test_fraction},
-        "read": shared.read_options(context.params),
+        "read": shared.read_options(),
     }
-    with Terminal(quiet=quiet) as terminal, Connection(url, api_key, patience, terminal) as connection:
+    with Terminal(quiet=shared.quiet) as terminal, Connection(shared, terminal) as connection:
         train_model(connection, terminal, file, job_config(config, overrides))
 
 
+@with_shared_options
 def predict(
-    context: Context,
+    shared: SharedOptions,
     model: Annotated[str, Argument(help="A model's id or alias.")],
-    file: shared.File,
+    file: File,
     lambda_: Annotated[
         str | None, Option("--lambda", help="min, 1se or a number within the path. By default the job's choice.")
     ] = None,
     interval: Annotated[float | None, Option(help="Add bounds of this coverage, such as 0.9.")] = None,
     explain: Annotated[bool, Option("--explain", help="Add each column's contribution.")] = False,
     output_format: Annotated[Literal["json", "csv"], Option("--format", help="What to print.")] = "json",
-    quiet: shared.Quiet = False,
-    file_format: shared.FileFormat = None,
-    charset: shared.Charset = None,
-    delimiter: shared.Delimiter = None,
-    header: shared.Header = None,
-    skip_rows: shared.SkipRows = None,
-    sheet: shared.Sheet = None,
-    decimal: shared.Decimal = None,
-    day_first: shared.DayFirst = None,
-    missing: shared.Missing = None,
-    url: shared.Url = shared.DEFAULT_URL,
-    api_key: shared.ApiKey = None,
-    patience: shared.Patience = shared.DEFAULT_PATIENCE,
 ) -> None:
     """Upload a table and print a model's predictions, in row order."""
     from service.client.connection import Connection
@@ -98,6 +74,6 @@ def predict(
 
     asked = {"lambda": lambda_, "interval": interval, "explain": explain or None}
     query = {key: value for key, value in asked.items() if value is not None}
-    query |= shared.read_options(context.params)
-    with Terminal(quiet=quiet) as terminal, Connection(url, api_key, patience, terminal) as connection:
+    query |= shared.read_options()
+    with Terminal(quiet=shared.quiet) as terminal, Connection(shared, terminal) as connection:
         predict_file(connection, terminal, model, file, query, as_csv=output_format == "csv")

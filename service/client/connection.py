@@ -7,6 +7,7 @@ from typing import Any, Self
 import httpx
 
 from service.client.failures import ExitCode, Failure
+from service.client.shared_options import SharedOptions
 from service.client.terminal import Terminal
 
 _PAUSE_SECONDS = 0.5
@@ -23,13 +24,13 @@ _CALL_TIMEOUT = httpx.Timeout(30, connect=10)
 
 
 class Connection:
-    def __init__(self, url: str, api_key: str | None, patience: float, terminal: Terminal) -> None:
-        self.patience, self._terminal = patience, terminal
+    def __init__(self, options: SharedOptions, terminal: Terminal) -> None:
+        self.patience, self._terminal, api_key = options.patience, terminal, options.api_key
         self._has_connected = False
         if api_key and not (api_key.isascii() and api_key.isprintable() and api_key == api_key.strip()):
             raise Failure(ExitCode.USAGE, "--api-key must be printable ASCII, without spaces around it.")
         headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
-        self.client = httpx.Client(base_url=_address(url), headers=headers, timeout=_UPLOAD_TIMEOUT)
+        self.client = httpx.Client(base_url=_address(options.url), headers=headers, timeout=_UPLOAD_TIMEOUT)
         self.url = str(self.client.base_url.copy_with(userinfo=b"")).rstrip("/")
 
     def __enter__(self) -> Self:

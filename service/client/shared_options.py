@@ -1,12 +1,15 @@
 """The options that both commands take."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-DEFAULT_URL = "http://127.0.0.1:8000"
-DEFAULT_PATIENCE = 60.0
+_FORMATS = "CSV or other delimited text, JSON, JSON Lines, Parquet or a workbook, packed or not; - for standard input."
+File = Annotated[Path, Argument(help=_FORMATS, exists=True, dir_okay=False, allow_dash=True)]
 
 
 def _connection(description: str, **settings: Any) -> Any:
@@ -17,35 +20,39 @@ def _reading(description: str, *flags: str, **settings: Any) -> Any:
     return Option(*flags, help=description, rich_help_panel="Reading the file", show_default=False, **settings)
 
 
-File = Annotated[
-    Path,
-    Argument(
-        help="CSV or other delimited text, gzip, JSON Lines, Parquet or xlsx; - for standard input.",
-        exists=True,
-        dir_okay=False,
-        allow_dash=True,
-    ),
-]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Show only warnings and errors on stderr.")]
-
-Url = Annotated[str, _connection("The service's address.", envvar="SHRINKAGE_URL")]
-ApiKey = Annotated[str | None, _connection("A key, if the service wants one.", envvar="SHRINKAGE_API_KEY")]
-Patience = Annotated[float, _connection("Seconds to keep trying a busy or restarting service.", min=0)]
-
-FileFormat = Annotated[str | None, _reading("csv, json, jsonl, parquet or xlsx.")]
-Charset = Annotated[str | None, _reading("The text encoding, such as cp1251.")]
-Delimiter = Annotated[str | None, _reading("One character, or tab.")]
-Header = Annotated[bool | None, _reading("Whether column names come first.", "--header/--no-header")]
-SkipRows = Annotated[int | None, _reading("Rows above the table.", min=0)]
-Sheet = Annotated[str | None, _reading("The sheet of a workbook.")]
-Decimal = Annotated[str | None, _reading("The decimal mark: . or ,")]
-DayFirst = Annotated[bool | None, _reading("How to read 01/02/2024.", "--day-first/--month-first")]
-Missing = Annotated[list[str] | None, _reading("A value that means missing, such as -200. Repeatable.")]
-
-_READ_OPTIONS = ("charset", "delimiter", "header", "skip_rows", "sheet", "decimal", "day_first", "missing")
+@dataclass
+class _Reading:
+    format: Annotated[str | None, _reading("csv, json, jsonl, parquet, xlsx, xls or ods.", "--file-format")] = None
+    charset: Annotated[str | None, _reading("The text encoding, such as cp1251.")] = None
+    delimiter: Annotated[str | None, _reading("One character, or tab.")] = None
+    header: Annotated[bool | None, _reading("Whether column names come first.", "--header/--no-header")] = None
+    skip_rows: Annotated[int | None, _reading("Rows above the table.", min=0)] = None
+    sheet: Annotated[str | None, _reading("The sheet of a workbook.")] = None
+    decimal: Annotated[str | None, _reading("The decimal mark: . or ,")] = None
+    day_first: Annotated[bool | None, _reading("How to read 01/02/2024.", "--day-first/--month-first")] = None
+    missing: Annotated[list[str] | None, _reading("A value that means missing, such as -200. Repeatable.")] = None
 
 
-def read_options(given: dict[str, Any]) -> dict[str, Any]:
-    """The read options among a command's parameters, under the API's names."""
-    options = {"format": given["file_format"]} | {name: given[name] for name in _READ_OPTIONS}
-    return {name: value for name, value in options.items() if value not in (None, (), [])}
+@dataclass
+class SharedOptions(_Reading):
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Show only warnings and errors on stderr.")] = False
+    url: Annotated[str, _connection("The service's address.", envvar="SHRINKAGE_URL")] = "http://127.0.0.1:8000"
+    api_key: Annotated[str | None, _connection("A key, if the service wants one.", envvar="SHRINKAGE_API_KEY")] = None
+    patience: Annotated[float, _connection("Seconds to keep trying a busy or restarting service.", min=0)] = 60.0
+
+    def read_options(self) -> dict[str, Any]:
+        given = {option.name: getattr(self, option.name) for option in fields(_Reading)}
+        return {name: value for name, value in given.items() if value not in (None, [])}
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer reads options from a signature, so there the command's first parameter gives way to the shared ones."""
+    shared = inspect.signature(SharedOptions).parameters
+    _, *own = inspect.signature(command).parameters.values()
+
+    def run(**given: Any) -> None:
+        command(SharedOptions(**{name: given.pop(name) for name in shared}), **given)
+
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    run.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    return run

@@ -10,16 +10,8 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 import typer
+from rich import progress
 from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    DownloadColumn,
-    Progress,
-    ProgressColumn,
-    TaskProgressColumn,
-    TextColumn,
-    TimeElapsedColumn,
-)
 
 from service.client.failures import ExitCode, Failure
 
@@ -75,26 +67,20 @@ class Terminal:
                 size = file.seek(0, 2)
             except OSError as error:
                 raise Failure(ExitCode.USAGE, f"Cannot read {path}: {error.strerror}.") from None
-            progress = stack.enter_context(self._bar(DownloadColumn()))
-            yield progress.wrap_file(file, size, description="Uploading")
+            bar = stack.enter_context(self._bar(progress.DownloadColumn()))
+            yield bar.wrap_file(file, size, description="Uploading")
 
     @contextmanager
     def training(self) -> Iterator[Callable[[float, str], None]]:
         """A function that shows the share done and the stage."""
-        with self._bar(TimeElapsedColumn(), TextColumn("{task.fields[stage]}", markup=False)) as progress:
-            task = progress.add_task("Training ", total=1, stage="")
-            yield lambda done, stage: progress.update(task, completed=done, stage=inert(stage))
+        with self._bar(progress.TimeElapsedColumn(), progress.TextColumn("{task.fields[stage]}", markup=False)) as bar:
+            task = bar.add_task("Training ", total=1, stage="")
+            yield lambda done, stage: bar.update(task, completed=done, stage=inert(stage))
 
-    def _bar(self, *columns: ProgressColumn) -> Progress:
-        return Progress(
-            "{task.description}",
-            BarColumn(30),
-            TaskProgressColumn(),
-            *columns,
-            console=self._console,
-            disable=self._quiet,
-            redirect_stdout=False,
-        )
+    def _bar(self, *details: progress.ProgressColumn) -> progress.Progress:
+        columns: list[str | progress.ProgressColumn] = ["{task.description}", progress.BarColumn(30)]
+        columns += [progress.TaskProgressColumn(), *details]
+        return progress.Progress(*columns, console=self._console, disable=self._quiet, redirect_stdout=False)
 
     def _show(self, line: str, style: str | None) -> None:
         self._console.print(inert(line), style=style, soft_wrap=True)

@@ -20,12 +20,8 @@ def of_dataset(key: str | None, staged: Dataset) -> Idempotency | None:
     return None if key is None else Idempotency(key, _fingerprint(None, staged))
 
 
-def of_job(store: Store, key: str | None, staged: Dataset | None, request: JobRequest) -> Idempotency | None:
-    if key is None:
-        return None
-    fields = request.model_dump()
-    with store.transaction() as connection:
-        earlier = connection.execute(jobs.select().where(jobs.c.idempotency_key == key)).first()
+def of_job(store: Store, key: str, staged: Dataset | None, request: JobRequest) -> Idempotency:
+    fields, earlier = request.model_dump(), store.with_key(jobs, key)
     if earlier and JobRequest.of(earlier).model_dump() == fields | {"dataset_id": earlier.dataset_id}:
         # The first request may have come before an upgrade, and its fingerprint knows only the fields of its day.
         fields = _restricted(fields, orjson.loads(earlier.request))

@@ -29,7 +29,7 @@ class JobRequest(TrainingConfig):
     """An alias that moves to the new model when the job succeeds, if `promote` allows."""
     promote: Promote = "safe"
     """Whether `name` moves. `safe` leaves an existing alias alone when the new model has the warning
-    `no_better_than_mean` or `possible_leak` and the present one has neither."""
+    `no_better_than_mean` or `possible_leak` and the present one does not have that warning."""
     webhook_url: str | None = Field(None, max_length=2000)
     """Called with the job when it ends. Its host must be on the operator's allow-list."""
     timeout_seconds: Annotated[float, Field(strict=True, gt=0, le=7 * 86_400)] = 3600

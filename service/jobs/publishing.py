@@ -25,6 +25,7 @@ def publish(connection: sa.Connection, job: sa.Row, stored: ModelFiles, summary:
     alias = aliases.hold(connection, request.name)
     present = orjson.loads(records.fetch(connection, sql.models, alias.model_id).document) if alias else None
     promotion = _decide(request.promote, request.name, model, present)
+    connection.execute(sql.jobs.update().filter_by(id=job.id).values(promotion=promotion.model_dump()))
     if promotion.moved:
         aliases.point(connection, request.name, stored.id)
     return promotion
@@ -35,19 +36,15 @@ def _decide(rule: Promote, name: str, new: dict[str, Any], present: dict[str, An
         return Promotion(moved=rule == "always", reason=f"`promote` is {quoted(rule)}.")
     if present is None:
         return Promotion(moved=True, reason=f"The alias {quoted(name)} is new.")
-    if not _faults(new):
-        return Promotion(moved=True, reason="The new model has no warning that would hold it back.")
-    if _faults(present):
-        return Promotion(
-            moved=True, reason=f"The new model has {_faults(new)}, but the one it replaces has {_faults(present)}."
-        )
+    faults = " and ".join(f"`{code}`" for code in sorted(_faults(new) - _faults(present)))
+    if not faults:
+        return Promotion(moved=True, reason="The new model has no new warning that would hold it back.")
     return Promotion(
         moved=False,
-        reason=f"The new model has {_faults(new)}, so {quoted(name)} stays on {present['id']}, which does not. "
+        reason=f"The new model has {faults}, so {quoted(name)} stays on {present['id']}, which does not. "
         f"To move it all the same, PUT the new model's id to /aliases/{name}, or send `promote` 'always'.",
     )
 
 
-def _faults(model: dict[str, Any]) -> str:
-    codes = _DISQUALIFYING_WARNINGS.intersection(warning["code"] for warning in model["warnings"])
-    return " and ".join(f"`{code}`" for code in sorted(codes))
+def _faults(model: dict[str, Any]) -> set[str]:
+    return _DISQUALIFYING_WARNINGS.intersection(warning["code"] for warning in model["warnings"])

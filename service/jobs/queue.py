@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -22,6 +23,7 @@ from service.store.sql import jobs
 from service.store.store import Store
 from service.tables.dataset import Dataset
 
+Condition = sa.ColumnElement[bool]
 _is_unfinished = jobs.c.status.in_(UNFINISHED)
 
 
@@ -111,13 +113,7 @@ class JobQueue:
 
     def succeed(self, attempt: sa.Row, stored: ModelFiles, summary: dict[str, Any]) -> bool:
         """Publish the model in the same transaction, and only if this attempt still holds the job."""
-
-        def record(connection: sa.Connection) -> None:
-            if promotion := publish(connection, attempt, stored, summary):
-                connection.execute(
-                    jobs.update().where(jobs.c.id == attempt.id).values(promotion=promotion.model_dump())
-                )
-
+        record = partial(publish, job=attempt, stored=stored, summary=summary)
         return bool(self._end(_is_held_by(attempt), "succeeded", record, progress=1, model_id=stored.id))
 
     def fail(self, attempt: sa.Row, error: str, **values: Any) -> None:
@@ -148,16 +144,12 @@ class JobQueue:
                     if _update(connection, same, {"workflow_id": fresh}):
                         self.engine.enqueue(connection, TRAIN, fresh, job.id)
 
-    def _update(self, which: sa.ColumnElement[bool], **values: Any) -> sa.Row | None:
+    def _update(self, which: Condition, **values: Any) -> sa.Row | None:
         with self.store.transaction() as connection:
             return _update(connection, which, values)
 
     def _end(
-        self,
-        which: sa.ColumnElement[bool],
-        status: str,
-        then: Callable[[sa.Connection], None] | None = None,
-        **values: Any,
+        self, which: Condition, status: str, then: Callable[[sa.Connection], object] | None = None, **values: Any
     ) -> sa.Row | None:
         with self.store.transaction() as connection:
             job = _update(connection, which, values | {"status": status, "stage": "done", "finished_at": records.now()})
@@ -171,9 +163,9 @@ class JobQueue:
         return job
 
 
-def _is_held_by(attempt: sa.Row) -> sa.ColumnElement[bool]:
+def _is_held_by(attempt: sa.Row) -> Condition:
     return (jobs.c.id == attempt.id) & (jobs.c.attempt_id == attempt.attempt_id)
 
 
-def _update(connection: sa.Connection, which: sa.ColumnElement[bool], values: dict[str, Any]) -> sa.Row | None:
+def _update(connection: sa.Connection, which: Condition, values: dict[str, Any]) -> sa.Row | None:
     return connection.execute(jobs.update().where(which, _is_unfinished).values(values).returning(jobs)).first()

@@ -5,9 +5,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
+from structlog.contextvars import bound_contextvars
 
 from service.errors import Conflict, NotFound, Problem, Unavailable, as_problem
 from service.jobs import tasks
@@ -17,7 +19,7 @@ from service.jobs.queue import JobQueue
 from service.jobs.signals import QUEUED
 from service.jobs.takeover import Takeover
 from service.jobs.webhooks import Webhooks
-from service.logs import log
+from service.logs import log, reported
 from service.periodic import Periodic
 from service.processes import Child, ChildDied, ChildPool
 from service.store import models, records, sql
@@ -82,7 +84,7 @@ class Worker:
         for _ in range(_MOST_CRASHES):
             self._store.health.confirm()  # A fault of the surroundings may pass, so it is waited out.
             try:
-                return self._children.warm_up(self._settings.workers, tasks.get_ready, self._settings)
+                return self._children.warm_up(partial(tasks.get_ready, self._settings))
             except ChildDied as error:
                 log.warning("warming up failed", cause=str(error))
         raise Problem(f"A training process died while starting, {_MOST_CRASHES} times in a row.")
@@ -126,7 +128,7 @@ class Worker:
     def _attempt(self, job_id: str) -> bool:
         """Whether the job needs another."""
         queue, model_id = self._queue, records.new_id(records.MODEL_PREFIX)
-        with self._children.borrow() as child:
+        with bound_contextvars(job_id=job_id), self._children.borrow() as child:
             job = None if self._draining.is_set() else self._persist(lambda: queue.claim(job_id, model_id, self._id))
             if job is None:
                 return False
@@ -137,7 +139,7 @@ class Worker:
                 )
                 self._persist(lambda: queue.fail(job, error, attempts=job.attempts - 1))
                 return False
-            log.info("job started", job_id=job_id, attempt=job.attempts)
+            log.info("job started", attempt=job.attempts)
             problem: Problem | None = None
             try:
                 stored, summary = self._fit(child, job)
@@ -146,9 +148,7 @@ class Worker:
             except _Abandoned:
                 pass
             except Exception as error:  # Whatever escaped would leave the job running for ever.
-                problem = as_problem(error)
-                if problem is not error:
-                    log.error("attempt crashed", job_id=job_id, exc_info=error)
+                problem = reported(error)
         needs_another = self._settle(job, problem)
         self._persist(lambda: models.discard_unless_published(self._store, model_id))
         if needs_another and not isinstance(problem, ChildDied):
@@ -179,28 +179,27 @@ class Worker:
         except NotFound:
             raise Conflict(f"Dataset {job.dataset_id} was deleted. Upload it again, and send a new job.") from None
         timeout = JobRequest.of(job).timeout_seconds
-        started = reported = time.monotonic()
+        started = last_report = time.monotonic()
         state = ("starting", 0.0)
 
         def watch(stage: str | None = None, progress: float = 0.0) -> None:
-            nonlocal state, started, reported
+            nonlocal state, started, last_report
             state = stage or state[0], max(progress, state[1])
             if time.monotonic() - started > timeout:
                 self._store.files.owner()  # This raises if it is the storage that holds the job up.
                 raise Conflict(f"The job timed out after {timeout:g} seconds. Raise `timeout_seconds`, or fit less.")
             if self._stopping.is_set():
                 raise _Abandoned
-            if time.monotonic() - reported >= _REPORT_SECONDS:
+            if time.monotonic() - last_report >= _REPORT_SECONDS:
                 reporting = time.monotonic()
                 try:
                     if not self._queue.report(job, *state):
                         raise _Abandoned
                 except Unavailable:  # The fit goes on through an outage, and a wait for the database is not its time.
                     started += time.monotonic() - reporting
-                reported = time.monotonic()
+                last_report = time.monotonic()
 
-        arguments = (self._settings, job.attempt_id, job.request, dataset.profile)
-        return child.call(tasks.fit, *arguments, watch=watch)
+        return child.call(partial(tasks.fit, self._settings, job.attempt_id, job.request, dataset.profile), watch)
 
     def _persist(self, action: Callable[[], Result]) -> Result:
         """Repeat through an outage, for as long as this worker lives."""

@@ -5,10 +5,6 @@ from contextlib import suppress
 from urllib.parse import urlencode
 
 from service.errors import NotFound
-from service.model.details import Details
-from service.model.model import Model
-from service.model.points import Point
-from service.model.summary import Summary
 from service.reports import PLOT_NAMES
 from service.reports.drawing.canvas import Canvas, house_style
 from service.reports.findings import comparisons, ordered_warnings, usage, verdict
@@ -20,8 +16,7 @@ from service.schema import Ints
 _LISTED_TERMS = 5_000
 
 
-def report_page(model_id: str, model: Model, details: Details, summary: Summary, point: Point) -> str:
-    subject = Subject(model, details, summary, point)
+def report_page(model_id: str, subject: Subject) -> str:
     plots = {}
     for name in PLOT_NAMES:
         with suppress(NotFound):
@@ -29,15 +24,15 @@ def report_page(model_id: str, model: Model, details: Details, summary: Summary,
     return templates.get_template("report.html").render(
         model_id=model_id,
         subject=subject,
-        model=model,
-        summary=summary,
+        model=subject.model,
+        summary=subject.summary,
         verdict=verdict(subject),
         usage=usage(subject),
         comparisons=comparisons(subject),
         listed=_listed(subject.effects),
         warnings=ordered_warnings(subject),
         plots=plots,
-        query="" if subject.is_chosen else "?" + urlencode({"lambda": subject.point_name or point.lambda_}),
+        query="" if subject.is_chosen else "?" + urlencode({"lambda": subject.point_name or subject.point.lambda_}),
         data_uri=_data_uri,
     )
 

@@ -4,10 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from service.errors import NotFound, quoted
-from service.model.details import Details
-from service.model.model import Model
-from service.model.points import Point
-from service.model.summary import Summary
 from service.reports import PLOT_NAMES
 from service.reports.drawing import bowl, coefficients, rows, validation
 from service.reports.drawing.canvas import Canvas, house_style
@@ -29,7 +25,6 @@ _PLOTS: dict[str, tuple[str, Callable[[Canvas, Subject], str]]] = {
 
 @dataclass
 class Plot:
-    name: str
     title: str
     caption: str
     svg: bytes
@@ -42,10 +37,4 @@ def draw_plot(name: str, subject: Subject) -> Plot:
     with house_style():
         canvas = Canvas(title)
         caption = draw(canvas, subject)
-        return Plot(name, title, caption, canvas.svg())
-
-
-def plot_svg(
-    name: str, model: Model, details: Details, summary: Summary, point: Point, x: str | None, y: str | None
-) -> bytes:
-    return draw_plot(name, Subject(model, details, summary, point, x, y)).svg
+        return Plot(title, caption, canvas.svg())

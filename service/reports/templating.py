@@ -3,15 +3,14 @@
 import re
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from service.reports import wording
 
-_CODE = re.compile(r"`([^`]+)`")
 
-
-def _code_spans(message: str) -> list[str]:
-    """Prose and code in turn, since messages put options between backticks."""
-    return _CODE.split(message)
+def _with_code(message: str) -> Markup:
+    """Messages put options between backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(wording.legible(message)))))
 
 
 templates = Environment(
@@ -24,6 +23,6 @@ templates = Environment(
     # Not isinstance: a macro's finished markup is a subclass of str.
     finalize=lambda value: wording.legible(value) if type(value) is str else value,
 )
-templates.filters["code_spans"] = _code_spans
+templates.filters["with_code"] = _with_code
 for write in (wording.counted, wording.number, wording.penalty_name, wording.ratio, wording.score, wording.shortened):
     templates.filters[write.__name__] = write

@@ -17,6 +17,7 @@ from service.model.details import Details
 from service.model.model import Model
 from service.model.predictor import Predictor
 from service.model.stored import model_from_plain, to_plain
+from service.probe import in_thread
 from service.store import models, records, sql
 from service.store.files import DamagedFile, Files
 from service.store.models import ModelFiles
@@ -101,20 +102,11 @@ class ModelCache:
         return loaded
 
     def _shared_load(self, row: sa.Row) -> LoadedModel:
-        own: Future[LoadedModel] = Future()
         with self._lock:
             if loaded := self._loaded.get(row.id):
                 return loaded
-            load = self._loading.setdefault(row.id, own)
-        if load is own:
-            try:
-                loaded = self._load(row)
-            except Exception as error:
-                self._end_load(row.id, own, None)
-                own.set_exception(error)
-            else:
-                self._end_load(row.id, own, loaded)
-                own.set_result(loaded)
+            load = self._loading[row.id] = self._loading.get(row.id) or in_thread(lambda: self._load(row))
+        self._end_load(row.id, load, None if load.exception() else load.result())
         return load.result()
 
     def _load(self, row: sa.Row) -> LoadedModel:
@@ -137,7 +129,7 @@ class ModelCache:
         evicted = []  # Freed after the lock is released, since `peek` takes it on the event loop.
         with self._lock:
             if self._loading.get(model_id) is not load:
-                return  # It was forgotten while it loaded.
+                return  # Another request that shared the load was first, or the model was forgotten meanwhile.
             del self._loading[model_id]
             if loaded:
                 self._loaded[model_id] = loaded

@@ -112,12 +112,7 @@ class Database:
 def outages_translated() -> Iterator[None]:
     try:
         yield
-    except (
-        sa.exc.OperationalError,
-        sa.exc.InterfaceError,
-        sa.exc.InternalError,
-        sa.exc.TimeoutError,
-    ) as error:
+    except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError) as error:
         cause = getattr(error, "orig", None)
         code = getattr(cause, "sqlite_errorname", getattr(cause, "sqlstate", None))
         if code in ("SQLITE_FULL", "53100"):

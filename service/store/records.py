@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from service.errors import InvalidInput, NotFound, quoted
+from service.errors import NotFound, quoted
 from service.store import sql
 
 DATASET_PREFIX, JOB_PREFIX, MODEL_PREFIX = "ds", "job", "mdl"
@@ -60,19 +60,6 @@ def fetch(connection: sa.Connection, table: sa.Table, given: str) -> sa.Row:
 def remove(connection: sa.Connection, table: sa.Table, given: str) -> None:
     if not connection.execute(table.delete().where(has_id(table, given))).rowcount:
         raise missing(table, given)
-
-
-def replayed(connection: sa.Connection, table: sa.Table, idempotency: Idempotency | None) -> sa.Row | None:
-    """What an earlier request with this key made."""
-    if idempotency is None:
-        return None
-    row = connection.execute(table.select().where(table.c.idempotency_key == idempotency.idempotency_key)).first()
-    if row and row.fingerprint != idempotency.fingerprint:
-        raise InvalidInput(
-            f"This `Idempotency-Key` was already used for {row.id}, with other content. "
-            "Send the same content again, or a new key."
-        )
-    return row
 
 
 def ids_among(connection: sa.Connection, table: sa.Table, ids: Sequence[str]) -> set[str]:

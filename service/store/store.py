@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import sqlalchemy as sa
 
-from service.errors import Conflict
+from service.errors import Conflict, InvalidInput
 from service.logs import log
 from service.machine import try_writing
 from service.probe import Probe
@@ -55,17 +55,26 @@ class Store:
             rows = connection.execute(query.where(table.c.seq < int(cursor)) if cursor else query).all()
         return rows[:limit], str(rows[limit - 1].seq) if len(rows) > limit else None
 
+    def with_key(self, table: sa.Table, key: str) -> sa.Row | None:
+        with self.transaction() as connection:
+            return connection.execute(table.select().where(table.c.idempotency_key == key)).first()
+
+    def replayed(self, table: sa.Table, idempotency: records.Idempotency) -> sa.Row | None:
+        """What an earlier request with this key made."""
+        row = self.with_key(table, idempotency.idempotency_key)
+        if row and row.fingerprint != idempotency.fingerprint:
+            raise InvalidInput(
+                f"This `Idempotency-Key` was already used for {row.id}, with other content. "
+                "Send the same content again, or a new key."
+            )
+        return row
+
     def once(self, table: sa.Table, idempotency: records.Idempotency | None, create: Callable[[], sa.Row]) -> sa.Row:
         """The row that this key already made, or else a new one. Of two at once, the unique key picks one."""
-
-        def earlier() -> sa.Row | None:
-            with self.transaction() as connection:
-                return records.replayed(connection, table, idempotency)
-
         try:
-            return (idempotency and earlier()) or create()
+            return (idempotency and self.replayed(table, idempotency)) or create()
         except sa.exc.IntegrityError:
-            if winner := earlier():
+            if idempotency and (winner := self.replayed(table, idempotency)):
                 return winner
             raise
 

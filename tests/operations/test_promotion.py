@@ -24,6 +24,8 @@ def job_of(api, kind, **config):
         ("good", "leaking", "safe", False),
         ("good", "good", None, True),
         ("useless", "useless", None, True),
+        ("useless", "leaking", None, False),
+        ("leaking", "useless", None, False),
         ("leaking", "good", None, True),
         (None, "useless", None, True),
         ("good", "useless", "always", True),
@@ -39,7 +41,7 @@ def test_the_alias_moves_as_promote_says(api, present, new, promote, moves):
     served = api.send_table(f"/models/{name}/predict", [{"x": 1, "other": 0}]).json().get("model_id")
     assert served == (job["model_id"] if moves else before)
     assert api.read(f"/models/{job['model_id']}")["job_id"] == job["id"]
-    if present == "good" and not moves:
+    if promote != "never" and not moves:
         assert WARNINGS[new] in job["promotion"]["reason"]
         assert api.read(f"/aliases/{name}")["previous_model_id"] is None
 

@@ -7,15 +7,16 @@ from http import HTTPMethod
 
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from structlog.contextvars import bind_contextvars
 
 from service.api.app import SECTIONS
 from service.api.headers import headers_of
 from service.api.middleware.access import Access
 from service.api.middleware.addresses import Prefix
 from service.api.middleware.quick_predict import ROUTE as PREDICT_ROUTE
-from service.api.monitoring import Monitoring
 from service.api.replies import problems
-from service.logs import log, request_id
+from service.api.runtime import Runtime
+from service.logs import log
 
 _SAFE_ID = re.compile(rb"[\w.-]{1,64}")
 _METHODS = frozenset(HTTPMethod)
@@ -24,18 +25,16 @@ _QUIET_ROUTES = (PREDICT_ROUTE, "/health/live", "/health/ready", "/metrics")
 
 
 class Gate:
-    def __init__(
-        self, app: ASGIApp, access: Access, monitoring: Monitoring, *, logs_everything: bool, root_path: str
-    ) -> None:
-        self._app, self._access, self._monitoring = app, access, monitoring
-        self._prefix = Prefix(root_path, SECTIONS)
-        self._quiet_routes = () if logs_everything else _QUIET_ROUTES
+    def __init__(self, app: ASGIApp, runtime: Runtime) -> None:
+        self._app, self._access, self._monitoring = app, Access(runtime.store), runtime.monitoring
+        self._prefix = Prefix(runtime.settings.root_path, SECTIONS)
+        self._quiet_routes = () if runtime.settings.log_level == "debug" else _QUIET_ROUTES
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, headers, status = time.perf_counter(), headers_of(scope), 0
         given = headers.get(b"x-request-id")
         own_id = given if given and _SAFE_ID.fullmatch(given) else os.urandom(8).hex().encode()
-        request_id.set(own_id.decode())
+        bind_contextvars(request_id=own_id.decode())
         prefix, asked = self._prefix, scope["path"]
         scope["prefix"], scope["path"] = prefix.path, prefix.route_path(asked)
 

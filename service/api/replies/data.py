@@ -1,4 +1,4 @@
-"""Replies are built from plain data; the schemas in `schemas` describe them."""
+"""Replies are built from plain data; the schemas in `schemas/` describe them."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -11,17 +11,12 @@ _CHUNK_BYTES = 2**20
 
 
 def to_json(content: object) -> bytes:
-    """Numbers that are not finite become null."""
-    return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
+    """Plain data, arrays and schemas. Numbers that are not finite become null."""
+    return orjson.dumps(content, default=lambda schema: schema.model_dump(), option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def json_reply(
-    content: object,
-    status: int = 200,
-    headers: Mapping[str, str] | None = None,
-    media_type: str = "application/json",
-) -> Response:
-    return Response(to_json(content), status, headers, media_type)
+def json_reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(to_json(content), status, headers, "application/json")
 
 
 def file_reply(path: Path, media_type: str, headers: Mapping[str, str] | None = None) -> Response:

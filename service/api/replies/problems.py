@@ -12,8 +12,8 @@ from service.api.replies import pages
 from service.api.replies.data import json_reply
 from service.api.schemas.field_errors import explain
 from service.api.schemas.resources import ProblemDetails
-from service.errors import InvalidInput, Problem, as_problem
-from service.logs import log
+from service.errors import InvalidInput
+from service.logs import reported
 
 PROBLEM_JSON = "application/problem+json"
 _ROUTING_ADVICE = {
@@ -25,7 +25,7 @@ _ROUTING_ADVICE = {
 def problem_reply(error: BaseException) -> Response:
     """The error as JSON, for when there is no request to suit it to."""
     problem = _described(error)
-    return json_reply(problem.model_dump(), problem.status, media_type=PROBLEM_JSON)
+    return json_reply(problem, problem.status, {"content-type": PROBLEM_JSON})
 
 
 async def handle(request: Request, error: Exception) -> Response:
@@ -48,9 +48,7 @@ def _described(error: BaseException) -> ProblemDetails:
     if isinstance(error, HTTPException):
         status, detail = error.status_code, _ROUTING_ADVICE.get(error.status_code, error.detail)
     else:
-        if not isinstance(error, Problem):
-            log.error("request failed", exc_info=error)
-        problem = as_problem(error)
+        problem = reported(error)
         status, detail = problem.status, str(problem)
     return ProblemDetails(type="about:blank", title=HTTPStatus(status).phrase, status=status, detail=detail)
 

@@ -3,11 +3,12 @@
 from typing import Annotated
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Path, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from service.api import receiving
 from service.api.replies.data import page_reply
+from service.api.routes.parameters import InUrl
 from service.api.runtime import Service
 from service.api.schemas import bodies, resources
 from service.api.schemas.field_errors import explained
@@ -17,10 +18,7 @@ from service.store.aliases import AliasName
 from service.tables.formats.json_table import parse_json
 
 router = APIRouter(prefix="/aliases", tags=["aliases"])
-Name = Annotated[
-    AliasName,
-    Path(description="Letters, digits, dots, dashes and underscores."),
-]
+Name = Annotated[AliasName, Path(description="Letters, digits, dots, dashes and underscores.")]
 
 
 def _alias(row: sa.Row) -> resources.Alias:
@@ -45,10 +43,10 @@ async def put_alias(name: Name, request: Request, service: Service) -> resources
 
 
 @router.get("", response_model=resources.Page[resources.Alias])
-def list_aliases(service: Service, query: Annotated[PageQuery, Query()]) -> Response:
+def list_aliases(service: Service, query: InUrl[PageQuery]) -> Response:
     """Aliases, newest first."""
     rows, cursor = service.store.page(sql.aliases, query.limit, query.cursor)
-    return page_reply((_alias(row).model_dump() for row in rows), cursor)
+    return page_reply((_alias(row) for row in rows), cursor)
 
 
 @router.get("/{name}")

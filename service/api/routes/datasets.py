@@ -5,12 +5,12 @@ from typing import Annotated
 
 import orjson
 import sqlalchemy as sa
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Path, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from service.api import receiving
 from service.api.replies.data import json_reply, page_reply, to_json
-from service.api.routes.parameters import IdempotencyKey
+from service.api.routes.parameters import IdempotencyKey, InUrl
 from service.api.runtime import Service
 from service.api.schemas import bodies, resources
 from service.api.schemas.queries import PageQuery, RowsQuery
@@ -34,7 +34,7 @@ def _document(row: sa.Row) -> orjson.Fragment:
 
 @router.post("", status_code=201, response_model=resources.Dataset, openapi_extra=bodies.LABELLED_TABLE)
 async def create_dataset(
-    request: Request, service: Service, options: Annotated[ReadOptions, Query()], key: IdempotencyKey = None
+    request: Request, service: Service, options: InUrl[ReadOptions], key: IdempotencyKey = None
 ) -> Response:
     """Store a table for any number of jobs, and see how it was read."""
     async with receiving.receive(request, service) as upload:
@@ -44,7 +44,7 @@ async def create_dataset(
 
 
 @router.get("", response_model=resources.Page[resources.Dataset])
-def list_datasets(service: Service, query: Annotated[PageQuery, Query()]) -> Response:
+def list_datasets(service: Service, query: InUrl[PageQuery]) -> Response:
     """Stored datasets, newest first."""
     rows, cursor = service.store.page(sql.datasets, query.limit, query.cursor)
     return page_reply(map(_document, rows), cursor)
@@ -57,9 +57,7 @@ def get_dataset(dataset_id: DatasetId, service: Service) -> Response:
 
 
 @router.get("/{dataset_id}/rows", response_model=resources.DatasetRows)
-async def get_rows(
-    request: Request, dataset_id: DatasetId, service: Service, query: Annotated[RowsQuery, Query()]
-) -> Response:
+async def get_rows(request: Request, dataset_id: DatasetId, service: Service, query: InUrl[RowsQuery]) -> Response:
     """The first rows, to check that the table was read as you meant."""
     rows = await work_on_dataset(request.receive, service, dataset_id, partial(_rows_as_json, limit=query.limit))
     return json_reply({"data": orjson.Fragment(rows)})

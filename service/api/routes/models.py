@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated
 
 import orjson
-import sqlalchemy as sa
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from service.api.replies.data import file_reply, json_reply, page_reply
-from service.api.routes.parameters import Loaded, ModelName
+from service.api.routes.parameters import InUrl, Loaded, ModelName
 from service.api.runtime import Runtime, Service
 from service.api.schemas import resources
 from service.api.schemas.queries import CoefficientsQuery, ExportQuery, PageQuery, PathQuery
@@ -24,21 +22,17 @@ router = APIRouter(prefix="/models", tags=["models"])
 _FEW_OBJECTS, _FEW_NUMBERS = 2_000, 50_000
 
 
-def _document(row: sa.Row) -> orjson.Fragment:
-    return orjson.Fragment(row.document)
-
-
 @router.get("", response_model=resources.Page[resources.Model])
-def list_models(service: Service, query: Annotated[PageQuery, Query()]) -> Response:
+def list_models(service: Service, query: InUrl[PageQuery]) -> Response:
     """Models, newest first."""
     rows, cursor = service.store.page(sql.models, query.limit, query.cursor)
-    return page_reply(map(_document, rows), cursor)
+    return page_reply((orjson.Fragment(row.document) for row in rows), cursor)
 
 
 @router.get("/{model_id}", response_model=resources.Model)
 def get_model(model_id: ModelName, service: Service) -> Response:
     """The chosen penalty, the metrics and the verdict on the fit."""
-    return json_reply(_document(models.fetch(service.store, model_id)))
+    return json_reply(orjson.Fragment(models.fetch(service.store, model_id).document))
 
 
 @router.delete("/{model_id}", status_code=204)
@@ -49,7 +43,7 @@ def delete_model(model_id: ModelName, service: Service) -> None:
 
 @router.get("/{model_id}/coefficients", response_model=resources.Coefficients)
 async def get_coefficients(
-    request: Request, service: Service, loaded: Loaded, query: Annotated[CoefficientsQuery, Query()]
+    request: Request, service: Service, loaded: Loaded, query: InUrl[CoefficientsQuery]
 ) -> Response:
     """Every term's coefficient at one lambda."""
     task = partial(describing.coefficients, loaded, query)
@@ -57,9 +51,7 @@ async def get_coefficients(
 
 
 @router.get("/{model_id}/path", response_model=resources.CoefficientPath)
-async def get_path(
-    request: Request, service: Service, loaded: Loaded, query: Annotated[PathQuery, Query()]
-) -> Response:
+async def get_path(request: Request, service: Service, loaded: Loaded, query: InUrl[PathQuery]) -> Response:
     """How the coefficients shrink as lambda grows."""
     task, model = partial(describing.path, loaded, query), loaded.model
     return await view_reply(request, service, task, objects=len(model.terms.column), numbers=2 * model.path.coefs.size)
@@ -72,14 +64,8 @@ async def get_validation_curve(request: Request, service: Service, loaded: Loade
     return await view_reply(request, service, task, objects=len(curve.mean) if curve else 0)
 
 
-@router.get(
-    "/{model_id}/export",
-    response_model=ExportedModel,
-    responses={200: {"content": {"application/octet-stream": {}}}},
-)
-async def export_model(
-    request: Request, service: Service, loaded: Loaded, query: Annotated[ExportQuery, Query()]
-) -> Response:
+@router.get("/{model_id}/export", response_model=ExportedModel)
+async def export_model(request: Request, service: Service, loaded: Loaded, query: InUrl[ExportQuery]) -> Response:
     """The model at one lambda, in a form that predicts without this service."""
     if query.format == "json":
         task = partial(describing.exported_document, loaded, query)

@@ -1,13 +1,15 @@
 """Parameters that several routes share."""
 
-from typing import Annotated
+from typing import Annotated, TypeVar
 
-from fastapi import Depends, Header, Path
+from fastapi import Depends, Header, Path, Query
 from starlette.concurrency import run_in_threadpool
 
 from service.api.runtime import Service
 from service.store.cache import LoadedModel
 
+Options = TypeVar("Options")
+InUrl = Annotated[Options, Query()]  # The schema's fields are query parameters.
 IdempotencyKey = Annotated[
     str | None,
     Header(

@@ -1,13 +1,11 @@
 """/models: using a model."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from service.api import receiving
 from service.api.headers import headers_of, prefers_csv
 from service.api.replies.data import file_reply, json_reply
-from service.api.routes.parameters import Loaded
+from service.api.routes.parameters import InUrl, Loaded
 from service.api.runtime import Service
 from service.api.schemas import bodies, resources
 from service.api.schemas.queries import EvaluateQuery, PredictQuery
@@ -22,9 +20,7 @@ router = APIRouter(prefix="/models", tags=["predictions"])
     responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
     openapi_extra=bodies.TABLE,
 )
-async def predict(
-    request: Request, service: Service, loaded: Loaded, query: Annotated[PredictQuery, Query()]
-) -> Response:
+async def predict(request: Request, service: Service, loaded: Loaded, query: InUrl[PredictQuery]) -> Response:
     """Predict each row of a table. Columns are matched by name, and extra ones ignored.
 
     With `Accept: text/csv` the reply is CSV, and the header `Shrinkage-Warnings` lists its warnings' codes.
@@ -40,9 +36,7 @@ async def predict(
 
 
 @router.post("/{model_id}/evaluate", response_model=resources.Evaluation, openapi_extra=bodies.LABELLED_TABLE)
-async def evaluate(
-    request: Request, service: Service, loaded: Loaded, query: Annotated[EvaluateQuery, Query()]
-) -> Response:
+async def evaluate(request: Request, service: Service, loaded: Loaded, query: InUrl[EvaluateQuery]) -> Response:
     """Score the model on a table that has the target. Its weight column counts too, if the table has it."""
     async with receiving.receive(request, service) as upload:
         lane = upload.predicting_lane(service.lanes, loaded, query)

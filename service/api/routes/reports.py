@@ -4,19 +4,17 @@ from functools import partial
 from typing import Annotated
 
 import orjson
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Path, Request, Response
 from starlette.responses import HTMLResponse
 
 from service.api.replies import pages
 from service.api.routes.models import view_reply
-from service.api.routes.parameters import Loaded
+from service.api.routes.parameters import InUrl, Loaded
 from service.api.runtime import Service
 from service.api.schemas.queries import ContourQuery, PointQuery
 from service.api.tasks import describing
-from service.jobs.job import Job
 from service.reports import PLOT_NAMES
 from service.reports.geometry import Contour
-from service.reports.home import home_page
 from service.store import sql
 
 router = APIRouter(tags=["reports"])
@@ -31,15 +29,13 @@ class SvgResponse(Response):
 
 @router.get("/", include_in_schema=False)
 def home(request: Request, service: Service) -> Response:
-    jobs = [Job.of(row).model_dump() for row in service.store.page(sql.jobs, _RECENT, None)[0]]
+    jobs = service.store.page(sql.jobs, _RECENT, None)[0]
     recent = [orjson.loads(row.document) for row in service.store.page(sql.models, _RECENT, None)[0]]
-    return pages.html_reply(request, home_page(jobs, recent))
+    return pages.html_reply(request, pages.render(request, "home.html", jobs=jobs, models=recent))
 
 
 @router.get("/models/{model_id}/report", response_class=HTMLResponse)
-async def get_report(
-    request: Request, service: Service, loaded: Loaded, query: Annotated[PointQuery, Query()]
-) -> Response:
+async def get_report(request: Request, service: Service, loaded: Loaded, query: InUrl[PointQuery]) -> Response:
     """One page on the model, for people. With keys on, a browser asks for one as the password."""
     page = await service.lanes.heavy.run(request.receive, describing.report, loaded, query)
     return pages.html_reply(request, page)
@@ -47,7 +43,7 @@ async def get_report(
 
 @router.get("/models/{model_id}/plots/{name}.svg", response_class=SvgResponse)
 async def get_plot(
-    request: Request, service: Service, loaded: Loaded, name: PlotName, query: Annotated[ContourQuery, Query()]
+    request: Request, service: Service, loaded: Loaded, name: PlotName, query: InUrl[ContourQuery]
 ) -> Response:
     """One of the report's plots. `x` and `y` choose the terms of the geometry."""
     svg = await service.lanes.heavy.run(request.receive, describing.plot, loaded, name, query)
@@ -55,9 +51,7 @@ async def get_plot(
 
 
 @router.get("/models/{model_id}/contour", response_model=Contour)
-async def get_contour(
-    request: Request, service: Service, loaded: Loaded, query: Annotated[ContourQuery, Query()]
-) -> Response:
+async def get_contour(request: Request, service: Service, loaded: Loaded, query: InUrl[ContourQuery]) -> Response:
     """The RSS over two coefficients, the penalty's constraint region, and where the two touch."""
     task = partial(describing.contour, loaded, query)
     return await view_reply(request, service, task, objects=len(loaded.model.terms.column))

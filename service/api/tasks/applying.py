@@ -52,11 +52,4 @@ def evaluate_upload(upload: Upload, loaded: LoadedModel, query: EvaluateQuery) -
     predictor = loaded.predictor(query.lambda_)
     table = _table(upload, loaded, query, loaded.model.target, loaded.model.weight)
     rows, metrics, notices = evaluate(predictor, table, query.cell_options())
-    warnings = [notice.model_dump() for notice in notices]
-    return {
-        "model_id": loaded.id,
-        "lambda": predictor.lambda_,
-        "rows": rows,
-        **metrics.model_dump(),
-        "warnings": warnings,
-    }
+    return {"model_id": loaded.id, "lambda": predictor.lambda_, "rows": rows, **dict(metrics), "warnings": notices}

@@ -3,12 +3,15 @@
 Plotting and scikit-learn are imported inside the tasks that need them, so only helper processes ever load them.
 """
 
+import orjson
+
 from service.api.replies.data import to_json
 from service.api.schemas import resources
 from service.api.schemas.queries import CoefficientsQuery, ContourQuery, PathQuery, PointQuery
 from service.exports.document import export_document
 from service.model import views
 from service.reports import geometry
+from service.reports.subject import Subject
 from service.store.cache import LoadedModel
 
 
@@ -26,31 +29,30 @@ def validation_curve(loaded: LoadedModel) -> bytes:
 
 def contour(loaded: LoadedModel, query: ContourQuery) -> bytes:
     point = loaded.model.point(query.lambda_)
-    return to_json(geometry.contour(loaded.model, loaded.details, point, query.x, query.y).model_dump())
+    return to_json(geometry.contour(loaded.model, loaded.details, point, query.x, query.y))
 
 
 def exported_document(loaded: LoadedModel, query: PointQuery) -> bytes:
-    return to_json(export_document(loaded.model, loaded.model.point(query.lambda_)).model_dump())
+    return to_json(export_document(loaded.model, loaded.model.point(query.lambda_)))
 
 
 def exported_pipeline(loaded: LoadedModel, query: PointQuery) -> bytes:
     from service.exports.pipeline import export_pipeline
 
-    standardize = _summary(loaded).config["standardize"]
+    standardize = orjson.loads(loaded.document)["config"]["standardize"]
     return export_pipeline(loaded.model, loaded.model.point(query.lambda_), standardize=standardize)
 
 
 def report(loaded: LoadedModel, query: PointQuery) -> str:
     from service.reports.page import report_page
 
-    return report_page(loaded.id, loaded.model, loaded.details, _summary(loaded), loaded.model.point(query.lambda_))
+    return report_page(loaded.id, _subject(loaded, query))
 
 
 def plot(loaded: LoadedModel, name: str, query: ContourQuery) -> bytes:
-    from service.reports.plots import plot_svg
+    from service.reports.plots import draw_plot
 
-    point = loaded.model.point(query.lambda_)
-    return plot_svg(name, loaded.model, loaded.details, _summary(loaded), point, query.x, query.y)
+    return draw_plot(name, _subject(loaded, query, query.x, query.y)).svg
 
 
 def warm_up() -> None:
@@ -59,5 +61,6 @@ def warm_up() -> None:
     page.warm_up()
 
 
-def _summary(loaded: LoadedModel) -> resources.Model:
-    return resources.Model.model_validate_json(loaded.document)
+def _subject(loaded: LoadedModel, query: PointQuery, x: str | None = None, y: str | None = None) -> Subject:
+    summary = resources.Model.model_validate_json(loaded.document)
+    return Subject(loaded.model, loaded.details, summary, loaded.model.point(query.lambda_), x, y)

@@ -4,14 +4,12 @@ Only computing goes here. A wait for the database or the storage gets a thread o
 """
 
 import asyncio
-import contextvars
-import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import TypeVar, TypeVarTuple
 
+import anyio
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
@@ -19,7 +17,7 @@ from service.errors import QueueFull, TooLarge
 from service.processes import ChildDied, ChildPool
 from service.settings import Settings
 
-Arguments = ParamSpec("Arguments")
+Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
 
 _WARM_HELPERS = 2
@@ -33,41 +31,27 @@ class Lane:
         self.name = name
         self.requests = 0  # Running or waiting.
         self._capacity = width + max_waiting
-        self._threads = ThreadPoolExecutor(width, name)
+        self._threads = anyio.CapacityLimiter(width)
 
     def check_room(self) -> None:
         if self.requests >= self._capacity:
             raise QueueFull(f"The server is busy with {self.requests:,} {self.name} requests. Try again shortly.")
 
-    async def run(
-        self,
-        receive: Receive,
-        function: Callable[Arguments, Result],
-        *arguments: Arguments.args,
-        **keywords: Arguments.kwargs,
-    ) -> Result:
+    async def run(self, receive: Receive, function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
         """Call once the request's body has been read. The work is given up if its client leaves."""
         self.check_room()
-        abandoned = threading.Event()
-        work = self._threads.submit(
-            contextvars.copy_context().run, self._perform, partial(function, *arguments, **keywords), abandoned
-        )
-        ended, departed = asyncio.wrap_future(work), asyncio.create_task(_departure(receive))
-        self.requests += 1
-        try:
-            either: list[asyncio.Future[Any]] = [ended, departed]
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-            if ended.done():
-                return ended.result()
-            raise ClientDisconnect
-        finally:
-            self.requests -= 1
-            departed.cancel()
-            abandoned.set()
-            if not ended.done() and not work.cancel():
-                await asyncio.gather(ended, return_exceptions=True)  # Until it stops, it may write to its folder.
+        work = partial(function, *arguments)
+        with anyio.CancelScope() as scope:
+            watcher = asyncio.create_task(_cancel_on_departure(receive, scope))
+            self.requests += 1
+            try:  # Work that has begun is awaited even if cancelled: until it stops, it may write to its folder.
+                return await anyio.to_thread.run_sync(self._perform, work, limiter=self._threads)
+            finally:
+                self.requests -= 1
+                watcher.cancel()
+        raise ClientDisconnect
 
-    def _perform(self, work: Callable[[], Result], abandoned: threading.Event) -> Result:
+    def _perform(self, work: Callable[[], Result]) -> Result:
         return work()
 
 
@@ -76,18 +60,13 @@ class HelperLane(Lane):
 
     def __init__(self, name: str, width: int, max_waiting: int, scratch: Path, memory_limit: int) -> None:
         super().__init__(name, width, max_waiting)
-        self._kept, self._memory_limit = min(width, _WARM_HELPERS), memory_limit
-        self._helpers = ChildPool(scratch, width, self._kept)
+        self.helpers, self._memory_limit = ChildPool(scratch, width, min(width, _WARM_HELPERS)), memory_limit
 
-    def warm_up(self, task: Callable[[], None]) -> None:
-        self._helpers.warm_up(self._kept, task)
-
-    def _perform(self, work: Callable[[], Result], abandoned: threading.Event) -> Result:
-        with self._helpers.borrow() as helper:
+    def _perform(self, work: Callable[[], Result]) -> Result:
+        with self.helpers.borrow() as helper:
 
             def watch() -> None:
-                if abandoned.is_set():
-                    raise ClientDisconnect
+                anyio.from_thread.check_cancelled()
                 if helper.memory_bytes > self._memory_limit:
                     raise TooLarge(
                         f"The request needs over {self._memory_limit:,} bytes of memory "
@@ -95,7 +74,7 @@ class HelperLane(Lane):
                     )
 
             try:
-                return helper.call(work, watch=watch)
+                return helper.call(work, watch)
             except ChildDied as death:
                 raise ChildDied(f"{death} Try again, or send a large table as CSV or Parquet.") from None
 
@@ -111,6 +90,7 @@ class Lanes:
         self.all = (self.light, self.medium, self.heavy)
 
 
-async def _departure(receive: Receive) -> None:
+async def _cancel_on_departure(receive: Receive, scope: anyio.CancelScope) -> None:
     while (await receive())["type"] != "http.disconnect":
         pass
+    scope.cancel()

@@ -28,8 +28,7 @@ def document(model_id: str, prediction: Prediction, outputs: Outputs) -> dict[st
     reply = {"model_id": model_id, "lambda": prediction.predictor.lambda_, **outputs.values}
     if outputs.contributions is not None:
         reply |= {"base": prediction.base, "contributions": outputs.contributions}
-    reply["warnings"] = [notice.model_dump() for notice in prediction.notices()]
-    return reply
+    return reply | {"warnings": prediction.notices()}
 
 
 def write_json(model_id: str, prediction: Prediction, out: IO[bytes], scratch: Path) -> None:
