@@ -16,10 +16,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from service.errors import InvalidInput
+from service.schema import Notice
 from service.tables.cells.arrays import Cells, to_arrow, to_text
 from service.tables.cells.reading import ColumnType, read_numbers
 from service.tables.options import CellOptions, FileOptions, ReadOptions
-from service.tables.profiling.describe import column_notice, describe, points_may_group, shared_conventions
+from service.tables.profiling.describe import describe, shared_conventions
+from service.tables.profiling.notices import column_notices
 from service.tables.profiling.profile import Column, Profile
 from service.tables.profiling.survey import ColumnSurvey
 from service.tables.table import Table, batch_rows
@@ -36,20 +38,16 @@ def write_dataset(table: Table, options: ReadOptions, path: Path) -> Profile:
         _write(_converted(table, [ColumnSurvey(options) if old.fits_floats else None for old in surveys]), path)
     if not surveys or not surveys[0].rows:
         raise InvalidInput("The table has no rows. Send at least one row below the column names.")
-    shared = shared_conventions(surveys, options.model_copy(update=table.decided))
+    shared, may_group = shared_conventions(table.names, surveys, options.model_copy(update=table.decided))
     given = FileOptions(**options.model_dump(include=set(FileOptions.model_fields)))
     profile = Profile(rows=surveys[0].rows, columns=[], read=shared, given=given, warnings=list(table.notices.values()))
     dataset = Dataset(profile, path)
-    may_group = points_may_group(table.names, surveys)
     for place, (name, survey) in enumerate(zip(table.names, surveys, strict=True)):
-        if name in table.unnamed and survey.blanks == survey.rows:
-            continue  # What trailing delimiters leave.
-        column = describe(name, place, survey, options, shared, may_group=may_group)
-        column.unnamed = name in table.unnamed and shared.header is not False
-        profile.columns.append(column)
-        dataset.measure_dates(column, survey)
-        if notice := column_notice(column, survey, guessed_century=not options.latest_year):
-            profile.warnings.append(notice)
+        if name not in table.unnamed or survey.blanks < survey.rows:  # Trailing delimiters leave empty columns.
+            column = describe(name, place, survey, options, shared, may_group=may_group)
+            column.unnamed = name in table.unnamed and shared.header is not False
+            profile.columns.append(column)
+            profile.warnings += dataset.finish(column, survey, options)
     return profile
 
 
@@ -73,7 +71,7 @@ def _spare_memory(surveys: list[ColumnSurvey]) -> None:
     """Exact counts of many columns take gigabytes, and nothing is decided on those of columns with fractions."""
     if len(surveys) > _COLUMNS_COUNTED_EXACTLY:
         for survey in surveys:
-            if not any(survey.numbers.whole):
+            if not (survey.numbers.usual.whole or survey.numbers.other.whole):
                 survey.values.make_rough()
 
 
@@ -152,30 +150,23 @@ class Dataset:
         for batch in self.batches(columns):
             for survey, cells in zip(surveys, batch, strict=True):
                 survey.add(cells)
-        again = {}
-        warnings = [notice for notice in self.profile.warnings if notice.column not in forced]
-        guessed_century = not (given.latest_year or self.profile.read.latest_year)
-        for column, survey in zip(columns, surveys, strict=True):
-            again[column.name] = self._described_again(column, survey, given)
-            if notice := column_notice(again[column.name], survey, guessed_century=guessed_century):
-                warnings.append(notice)
-        every_column = [again.get(column.name, column) for column in self.profile.columns]
-        return self.profile.model_copy(update={"columns": every_column, "warnings": warnings})
+        profile = self.profile.model_copy(update={"columns": self.profile.columns.copy()})
+        profile.warnings = [notice for notice in profile.warnings if notice.column not in forced]
+        place_of = {column.name: place for place, column in enumerate(profile.columns)}
+        for old, survey in zip(columns, surveys, strict=True):
+            # What the whole table and its options settled, or left open, still holds.
+            is_settled = given.day_first is None and not old.problem
+            own = given.model_copy(update={"day_first": old.day_first}) if is_settled else given
+            column = describe(old.name, old.position, survey, own, profile.read, may_group=old.decimal is None)
+            column.unnamed = old.unnamed
+            if survey.fits_floats and not column.whole and profile.read.format == "csv":
+                column.decimal, column.grouped = ".", False  # Its text was stored as numbers for showing points.
+            profile.columns[place_of[old.name]] = column
+            profile.warnings += self.finish(column, survey, given)
+        return profile
 
-    def _described_again(self, column: Column, survey: ColumnSurvey, given: CellOptions) -> Column:
-        """What the whole table and its options settled, or left open, still holds."""
-        if given.day_first is None and not column.problem:
-            given = given.model_copy(update={"day_first": column.day_first})
-        may_group = column.decimal is None
-        again = describe(column.name, column.position, survey, given, self.profile.read, may_group=may_group)
-        again.unnamed = column.unnamed
-        if survey.fits_floats and not again.whole and self.profile.read.format == "csv":
-            again.decimal, again.grouped = ".", False  # Its text was stored as numbers for showing points.
-        self.measure_dates(again, survey)
-        return again
-
-    def measure_dates(self, column: Column, survey: ColumnSurvey) -> None:
-        """A survey reads two-digit years by the usual rule. If the column's own moves any, find its range again."""
+    def finish(self, column: Column, survey: ColumnSurvey, given: CellOptions) -> list[Notice]:
+        """Measure dates again if the column's century is not the usual one that its survey took. Returns warnings."""
         if column.type == "date" and not column.problem and (column.irregular_spellings or survey.forced):
             low, high, first_row = np.inf, -np.inf, 0
             for [cells] in self.batches([column]):
@@ -184,6 +175,7 @@ class Dataset:
                 first_row += len(days)
             if low <= high:
                 column.min, column.max = float(low), float(high)
+        return column_notices(column, survey, guessed_century=not (given.latest_year or self.profile.read.latest_year))
 
 
 def _whole(cells: pa.ChunkedArray) -> pa.Array:

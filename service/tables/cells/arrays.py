@@ -69,6 +69,14 @@ def _spell(cell: str | float | None) -> str | None:
     return text + "e0" if text and "." in text and "e" not in text else text
 
 
+def try_cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    try:
+        cells[:16].cast(kind)  # A cast runs on after its first failure, and slowly, so try a few cells first.
+        return cells.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
 def factorize(cells: pa.Array) -> tuple[pa.Array, Ints]:
     """The distinct cells, and each row's place among them. Nulls take the place after the last."""
     encoded = cells.dictionary_encode()

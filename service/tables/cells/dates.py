@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.schema import Floats
-from service.tables.cells.arrays import clean, factorize, level_of
+from service.tables.cells.arrays import clean, factorize, level_of, try_cast
 from service.tables.cells.shapes import Alike
 
 USUAL_LATEST_YEAR = 2068  # POSIX's rule for two-digit years.
@@ -59,30 +59,8 @@ _UNAMBIGUOUS = [
     )
 ]
 _LONGEST = 80
-_SHORT = re.compile(r"(\d\d)[-/.](\d\d?)[-/.](\d\d)(?!\d)", re.ASCII)
 # 1.2.10 is a version, so dots need padding or a full year.
 _EITHER_ORDER = re.compile(r"(?!.*\b\d\.(?!.*\d{4}))(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)", re.ASCII)
-
-
-class ShortDates:
-    """The fields of dates such as 24-01-19, where the year could be at either end."""
-
-    def __init__(self) -> None:
-        self._rows = 0
-        self._fields: list[set[float]] = [set(), set(), set()]
-
-    def add(self, alike: Alike, rows: int) -> None:
-        if parts := _SHORT.match(alike.shape):
-            self._rows += rows
-            for seen, group in zip(self._fields, (1, 2, 3), strict=True):
-                seen.update(np.unique(alike.integers(range(*parts.span(group)))).tolist())
-
-    def look_year_first(self, dates: int) -> bool:
-        """Whether all `dates` are short, and their first field hardly moves while the last ranges as days do."""
-        first, middle, last = self._fields
-        if not first or self._rows < dates or max(middle) > 12 or min(last) < 1 or max(last) > 31:
-            return False
-        return max(first) - min(first) <= 4 and max(last) - min(last) >= 10 and len(last) > len(first)
 
 
 def parse_date(text: str, latest_year: int = USUAL_LATEST_YEAR) -> tuple[float, float] | None:
@@ -92,7 +70,7 @@ def parse_date(text: str, latest_year: int = USUAL_LATEST_YEAR) -> tuple[float, 
     text = text.lower()
     if _NUMBER.fullmatch(text):
         days = (_number_as_days(float(text), latest_year),) * 2
-    elif time := _find_time(text):
+    elif time := find_time(text):
         clock, is_valid = _clock(time, lambda part: int(time[part] or 0))
         month_first, day_first = _midnight(text[: time.start()], latest_year) if is_valid else _NO_DATE
         days = _at(month_first, clock), _at(day_first, clock)
@@ -106,7 +84,7 @@ def parse_dates(alike: Alike, latest_year: int = USUAL_LATEST_YEAR) -> Floats | 
     if not _may_be_date(alike.shape):
         return None
     # One character for each byte, so that positions in the match are positions in the cells.
-    time = _find_time(alike.shape.encode().lower().decode("latin-1"))
+    time = find_time(alike.shape.encode().lower().decode("latin-1"))
     cells = pc.binary_slice(alike.cells.cast(pa.binary()), 0, time.start()).cast(pa.string()) if time else alike.cells
     dates, places = factorize(cells)
     days = np.array([parse_date(clean(text), latest_year) or _NO_DATE for text in dates.to_pylist()]).T[:, places]
@@ -121,17 +99,11 @@ def full_year(year: int, latest_year: int) -> int:
     return latest_year - (latest_year - year) % 100
 
 
-def has_short_year(text: str) -> bool:
-    """Of a date, or of its shape."""
-    time = _find_time(text.lower())
-    return not re.search(r"\d{4}", text[: time.start()] if time else text)
-
-
 def _may_be_date(text: str) -> bool:
     return len(text) <= _LONGEST and (text == "0" or bool(_TWO_DIGITS.search(text)))
 
 
-def _find_time(text: str) -> re.Match[str] | None:
+def find_time(text: str) -> re.Match[str] | None:
     return _TIME.search(text) or _COMPACT_TIME.search(text)
 
 
@@ -195,12 +167,8 @@ def _days(year: str, month: str, day: str, latest_year: int) -> float:
 def cast_iso(cells: pa.Array) -> Floats | None:
     """The days of text that is all ISO 8601 and nulls, else None. A shortcut past `parse_date`."""
     for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
-        try:
-            cells[:16].cast(kind)
-            microseconds = cells.cast(kind).cast(pa.int64()).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid:
-            continue
-        return microseconds / _MICROSECONDS_A_DAY
+        if (moments := try_cast(cells, kind)) is not None:
+            return moments.cast(pa.int64()).to_numpy(zero_copy_only=False) / _MICROSECONDS_A_DAY
     return None
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.schema import Floats
-from service.tables.cells.arrays import characters, clean
+from service.tables.cells.arrays import characters, clean, try_cast
 from service.tables.cells.shapes import Alike
 
 # These mean missing among numbers and dates only: among text, NA may be Namibia.
@@ -107,12 +107,9 @@ def cast_plain(cells: pa.Array, decimal: str) -> Floats | None:
         if b"." in characters(cells):
             return None
         cells = pc.replace_substring(cells, ",", ".")
-    try:
-        # A cast runs on after its first failure, and slowly, so try a few cells first.
-        cells[:16].cast(pa.float64())
-        values: Floats = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
+    if (numbers := try_cast(cells, pa.float64())) is None:
         return None
+    values: Floats = numbers.to_numpy(zero_copy_only=False)
     return values if in_range(values) else None
 
 

@@ -19,6 +19,7 @@ from service.tables.cells.shapes import Alike, group_by_shape
 from service.tables.options import Decimal
 
 ColumnType = Literal["numeric", "categorical", "date"]
+CellKind = Literal["gap", "number", "date", "word"]
 LevelNumbers = Literal["trimmed", "by_value", "as_written"]
 
 SETTLE_DECIMAL = "Set the read option `decimal` to '.' or ','."
@@ -63,6 +64,13 @@ class Reading(Schema):
 
 class OtherConvention(InvalidInput):
     """A cell that reads only with the other decimal mark, or the other order of day and month."""
+
+
+def kind_of(text: str) -> CellKind:
+    """What a clean cell looks like by itself."""
+    if text.lower() in GAP_WORDS:
+        return "gap"
+    return "number" if parse_number(text) else "date" if parse_date(text) else "word"
 
 
 def read_numbers(cells: pa.Array, reading: Reading, first_row: int = 0) -> Floats:

@@ -4,12 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, zip_longest
-from typing import Literal
 
 from service.errors import InvalidInput
 from service.tables.cells.arrays import clean
-from service.tables.cells.dates import parse_date
-from service.tables.cells.numbers import GAP_WORDS, parse_number
+from service.tables.cells.reading import CellKind, kind_of
 from service.tables.names import loose
 from service.tables.options import FileOptions
 from service.tables.table import check_width
@@ -21,7 +19,6 @@ _TYPICAL_ROWS = 9
 _YEARS = frozenset(map(str, range(1900, 2101)))
 
 Row = list[str]
-_Kind = Literal["gap", "number", "date", "word"]
 _VALUES = ("number", "date")
 
 
@@ -46,8 +43,8 @@ class _Line:
         self.filled = sum(map(bool, self.cells))
 
     @cached_property
-    def kinds(self) -> list[_Kind]:
-        return list(map(_kind, self.cells))
+    def kinds(self) -> list[CellKind]:
+        return list(map(kind_of, self.cells))
 
     @property
     def has_values(self) -> bool:
@@ -57,19 +54,13 @@ class _Line:
     def reach(self) -> int:
         return max(place for place, cell in enumerate(self.cells) if cell)
 
-    def misfits(self, usual: list[_Kind]) -> set[_Kind]:
+    def misfits(self, usual: list[CellKind]) -> set[CellKind]:
         """What it holds in columns of numbers or dates that does not belong there."""
         pairs = zip(self.kinds, usual, strict=False)
         return {kind for kind, wanted in pairs if wanted in _VALUES and kind not in (wanted, "gap")}
 
-    def is_data(self, usual: list[_Kind]) -> bool:
+    def is_data(self, usual: list[CellKind]) -> bool:
         return self.has_values and not self.misfits(usual)
-
-
-def _kind(cell: str) -> _Kind:
-    if cell.lower() in GAP_WORDS:
-        return "gap"
-    return "number" if parse_number(cell) else "date" if parse_date(cell) else "word"
 
 
 def find_layout(head: list[Row], options: FileOptions, expected: frozenset[str]) -> Layout:
@@ -97,7 +88,7 @@ def _line_with_names(lines: list[_Line], expected: frozenset[str]) -> _Line | No
     return best if 2 * found[best] > len(expected) else None
 
 
-def _usual_kinds(lines: list[_Line]) -> list[_Kind]:
+def _usual_kinds(lines: list[_Line]) -> list[CellKind]:
     """What each column mostly holds, judged far from the top."""
     columns = zip_longest(*(line.kinds for line in lines[len(lines) // 2 :][-_TYPICAL_ROWS:]), fillvalue="gap")
     counts = [Counter(kind for kind in column if kind != "gap") for column in columns]
@@ -125,7 +116,7 @@ def _first_table_line(lines: list[_Line]) -> _Line:
     return next((line for line in adjoining if line.is_data(usual)), data)
 
 
-def _below_notes(lines: list[_Line], usual: list[_Kind]) -> list[_Line]:
+def _below_notes(lines: list[_Line], usual: list[CellKind]) -> list[_Line]:
     """Notes can be as wide as a narrow table. Then only an empty row before its header sets them apart."""
     for place in range(min(_ROWS_OF_NOTES, len(lines) // 2, len(lines) - 2), 0, -1):
         above, (line, below) = lines[:place], lines[place : place + 2]

@@ -59,7 +59,7 @@ def open_table(path: Path, options: FileOptions, max_bytes: int, expected: Expec
         if kind == "parquet":
             table = read_parquet(path, max_bytes, max_expanded)
         elif kind in ("xlsx", "xls", "ods"):
-            table = read_workbook(path, options, expected, max_expanded)
+            table = read_workbook(path, options, expected, max_expanded, is_zip=binary_format in ("xlsx", "ods"))
         else:
             return _read_text(path, options, expected)
         table.decided["format"] = kind

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from service.errors import InvalidInput, TooLarge, quoted
-from service.tables.cells.arrays import EXACT_INTEGERS, clean
+from service.tables.cells.arrays import EXACT_INTEGERS, clean, try_cast
 from service.tables.table import Table, batch_rows
 
 _TEXT_BYTES_AT_ONCE = 2**26
@@ -104,11 +104,8 @@ def _holds_bytes(path: Path, field: pa.Field, rows: int) -> bool:
     kind = _kind(field)
     if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind):
         with _opened(path) as file:
-            for batch in file.iter_batches(rows, columns=[field.name], use_threads=False):
-                try:
-                    batch.column(0).cast(pa.string())
-                except pa.ArrowInvalid:
-                    return True
+            batches = file.iter_batches(rows, columns=[field.name], use_threads=False)
+            return any(try_cast(batch.column(0), pa.string()) is None for batch in batches)
     return False
 
 
@@ -135,9 +132,7 @@ def _number_or_text(cells: pa.Array) -> pa.Array:
         numbers = cells.cast(pa.string()).cast(pa.float64())
         has_long_integers = not cells.type.scale and pc.greater_equal(pc.abs(numbers), float(EXACT_INTEGERS)).true_count
         return cells.cast(pa.string()) if has_long_integers else numbers
-    if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
-        try:
-            return cells.cast(pa.float64())
-        except pa.ArrowInvalid:
-            pass  # An integer too long for a float is usually a code, so keep its digits.
-    return cells.cast(pa.string())
+    is_number = pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)
+    numbers = try_cast(cells, pa.float64()) if is_number else None
+    # An integer too long for a float is usually a code, so keep its digits.
+    return cells.cast(pa.string()) if numbers is None else numbers

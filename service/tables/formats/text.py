@@ -14,10 +14,10 @@ from service import limits
 from service.errors import InvalidInput, quoted
 from service.tables.formats.expected import Expected
 
-# Those that spreadsheet programs save. With all that chardet knows, a table's few words often fit a rare one better.
+# The common ones. With all that chardet knows, a table's few words often fit a rare one better: Tromsø fits cp1257.
 _CODE_PAGES = [
-    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r", "cp866"),
-    *("cp949", "cp932", "gb18030", "big5hkscs", "euc_jis_2004"),
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "iso8859-2"),
+    *("koi8-r", "cp866", "cp949", "cp932", "gb18030", "big5hkscs", "euc_jis_2004"),
 ]
 _RECOGNISED = ["utf-8", "utf-8-sig", "utf-16", "utf-32", *_CODE_PAGES]
 _WESTERN_HEAD_START = 0.01  # One word such as Genève says less than that this charset is by far the commonest.

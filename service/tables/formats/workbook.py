@@ -1,7 +1,6 @@
 """Read a sheet of an xlsx, xls or ods workbook."""
 
 import re
-import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
@@ -30,8 +29,10 @@ _DAY = timedelta(days=1)
 _ODS_DURATION = re.compile(r"(-?)PT(\d{1,9})H(\d\d)M(\d\d(?:\.\d+)?)S")  # calamine leaves a day or more as this text.
 
 
-def read_workbook(path: Path, options: FileOptions, expected: Expected, max_bytes: int) -> Table:
-    sheet = load_sheet(path, options.sheet, expected.options.sheet, _memory_to_open(path, max_bytes))
+def read_workbook(path: Path, options: FileOptions, expected: Expected, max_bytes: int, *, is_zip: bool) -> Table:
+    # What an honest workbook of this size could need, and `max_bytes` more for what it repeats.
+    memory = _memory_for_zip(path, max_bytes) if is_zip else max_bytes + _BYTES_A_CELL * path.stat().st_size
+    sheet = load_sheet(path, options.sheet, expected.options.sheet, memory)
     rows = islice(sheet.rows(), (options.skip_rows or 0) + HEAD_ROWS)
     layout = find_layout([[level_of(_plain(cell)) or "" for cell in row] for row in rows], options, expected.names)
     # A model takes times for numbers only if its training table did.
@@ -53,20 +54,12 @@ def read_workbook(path: Path, options: FileOptions, expected: Expected, max_byte
             f"Sheet {quoted(sheet.name)} was read. To read {' or '.join(map(quoted, sheet.others[:10]))}, "
             "set the read option `sheet`.",
         )
-    if _is_zip(path):
+    if is_zip:
         _warn_of_formulas(table, path, sheet, layout.first_data_row)
     return table
 
 
-def _is_zip(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == b"PK" and zipfile.is_zipfile(file)
-
-
-def _memory_to_open(path: Path, max_bytes: int) -> int:
-    """What an honest workbook of this size could need, and `max_bytes` more for what it repeats."""
-    if not _is_zip(path):
-        return max_bytes + _BYTES_A_CELL * path.stat().st_size  # In xls, a cell can take six bytes.
+def _memory_for_zip(path: Path, max_bytes: int) -> int:
     with opened_zip(path) as archive:
         size, limit = sum(member.file_size for member in archive.infolist()), min(max_bytes, limits.WORKBOOK_BYTES)
         if size > limit:

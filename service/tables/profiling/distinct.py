@@ -1,11 +1,50 @@
-"""Count distinct values in bounded memory."""
+"""Distinct cells: those of one batch, and a count of a whole column's in bounded memory."""
+
+from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from service.schema import Floats
+from service.schema import Flags, Floats, Ints
+from service.tables.cells.arrays import BLANKS, clean, factorize
+from service.tables.profiling.tally import Example
 
 EXACT_UP_TO = 2**16
 _ROUGHLY_EXACT_UP_TO = 2**11
+
+
+@dataclass
+class DistinctCells:
+    """In order of appearance, with how often each occurs and where it first does."""
+
+    texts: pa.Array
+    counts: Ints
+    first_rows: Ints
+
+    @classmethod
+    def of(cls, cells: pa.Array, first_row: int) -> "DistinctCells":
+        texts, places = factorize(cells)
+        first_rows = np.empty(len(texts) + 1, np.int64)
+        first_rows[places[::-1]] = np.arange(first_row, first_row + len(places))[::-1]  # The last write wins.
+        counts = np.bincount(places, minlength=len(first_rows))
+        return cls(pc.utf8_trim(texts, BLANKS), counts[:-1], first_rows[:-1])
+
+    def __getitem__(self, places: Ints | Flags) -> "DistinctCells":
+        places = np.flatnonzero(places) if places.dtype == bool else places
+        if len(places) == len(self.counts):
+            return self
+        return DistinctCells(self.texts.take(places), self.counts[places], self.first_rows[places])
+
+    @property
+    def rows(self) -> int:
+        return int(self.counts.sum())
+
+    def example(self, place: int) -> Example:
+        return Example(int(self.first_rows[place]), clean(self.texts[place].as_py()))
+
+    def first_of(self, flags: Flags) -> Example | None:
+        return self.example(int(flags.argmax())) if flags.any() else None
 
 
 class DistinctCount:

@@ -1,11 +1,12 @@
-"""What a column's numbers, or its dates, show under two conventions.
+"""Tally a column's numbers, or its dates, before it is known how they are written.
 
-The conventions are decimal point and decimal comma, or month first and day first. Every pair here
-is in that order, so it can be indexed by "is it the second?".
+`1,234` and `01/02/2024` each read in two ways. So a tally keeps its figures under two conventions: the usual one,
+with a decimal point or the month first, and the other one, with a decimal comma or the day first.
 """
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,49 +15,65 @@ from service.schema import Flags, Floats
 
 
 class Example(NamedTuple):
+    """A cell that a message can point to."""
+
     row: int
     text: str
 
 
-def earliest(known: Example | None, found: Example) -> Example:
-    return min(known, found) if known else found
+def earliest(*cells: Example | None) -> Example | None:
+    return min(filter(None, cells), default=None)
+
+
+@dataclass
+class Convention:
+    """The cells, as one convention reads them."""
+
+    low: float = math.inf
+    high: float = -math.inf
+    whole: bool = True
+    proof: Example | None = None  # The first cell that only this convention can read.
 
 
 class Tally:
     def __init__(self) -> None:
         self.count = 0
-        self.needs: list[Example | None] = [None, None]  # The first cell that reads under only that convention.
-        self.ambiguous: Example | None = None  # The first that reads under both, differently.
-        self.low, self.high = [math.inf, math.inf], [-math.inf, -math.inf]
-        self.whole = [True, True]
+        self.usual, self.other = Convention(), Convention()
+        self.first: Example | None = None
+        self.ambiguous: Example | None = None  # The first cell that the two conventions read differently.
+
+    def under(self, use_other: bool | None) -> Convention:
+        return self.other if use_other else self.usual
 
     @property
-    def shown(self) -> bool | None:
-        """Whether the first cell that needs a convention needs the second. None if no cell does."""
-        first, second = self.needs
-        return second < first if first and second else True if second else False if first else None
+    def whole(self) -> bool:
+        return self.usual.whole and self.other.whole
+
+    @property
+    def shows_other(self) -> bool | None:
+        """Whether the earliest proof is of the other convention. None if there is no proof."""
+        proof = earliest(self.usual.proof, self.other.proof)
+        return None if proof is None else proof is self.other.proof
 
     def add_certain(self, values: Floats) -> None:
         """Cells whose value does not depend on the convention."""
         self.count += len(values)
-        self._widen(values, (0, 1))
+        _widen(values, self.usual, self.other)
 
-    def add_readings(self, readings: Floats, count: int, first_of: Callable[[Flags], Example]) -> None:
-        """`readings` is (2, distinct cells), NaN where a cell does not fit. `first_of` finds a flagged cell."""
-        self.count += count
-        fits = ~np.isnan(readings)
-        for side in (0, 1):
-            self._widen(readings[side, fits[side]], (side,))
-            if not fits[1 - side].all():
-                self.needs[side] = earliest(self.needs[side], first_of(~fits[1 - side]))
-        if (differs := fits.all(axis=0) & (readings[0] != readings[1])).any():
-            self.ambiguous = earliest(self.ambiguous, first_of(differs))
+    def add_readings(self, readings: Floats, rows: int, first_of: Callable[[Flags], Example | None]) -> None:
+        """`readings` is (conventions, distinct cells), NaN where one cannot be read. `first_of` finds a flagged one."""
+        self.count += rows
+        for convention, values, rival_values in zip((self.usual, self.other), readings, readings[::-1], strict=True):
+            _widen(values[~np.isnan(values)], convention)
+            convention.proof = earliest(convention.proof, first_of(np.isnan(rival_values)))
+        self.ambiguous = earliest(self.ambiguous, first_of(np.abs(readings[0] - readings[1]) > 0))
 
-    def _widen(self, values: Floats, sides: tuple[int, ...]) -> None:
-        if not len(values):
-            return
+
+def _widen(values: Floats, *conventions: Convention) -> None:
+    if len(values):
         low, high = float(values.min()), float(values.max())
-        whole = any(self.whole) and low.is_integer() and bool((np.floor(values) == values).all())
-        for side in sides:
-            self.low[side], self.high[side] = min(self.low[side], low), max(self.high[side], high)
-            self.whole[side] &= whole
+        may_be_whole = low.is_integer() and any(convention.whole for convention in conventions)
+        whole = may_be_whole and bool((np.floor(values) == values).all())
+        for convention in conventions:
+            convention.low, convention.high = min(convention.low, low), max(convention.high, high)
+            convention.whole &= whole
