@@ -33,7 +33,7 @@ _TIME = re.compile(
     re.ASCII,
 )
 _COMPACT_TIME = re.compile(
-    r"(?:(?<=^\d{8})(?:t| (?=\d{6}))|(?<=^\d{4}-\d\d-\d\d)t)"
+    r"(?:(?<=^\d{8})(?:t|[ _](?=\d{6}))|(?<=^\d{4}-\d\d-\d\d)t)"
     r"(?P<hour>\d\d)(?:(?P<minute>\d\d)(?:(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)?)?" + _ZONE,
     re.ASCII,
 )
