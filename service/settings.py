@@ -5,7 +5,7 @@ import ipaddress
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, SecretStr, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from service.machine import half_of_memory
@@ -15,6 +15,8 @@ def _split(value: object) -> object:
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
+UrlPath = Annotated[str, Field(pattern=r"^(/[A-Za-z0-9._~-]+)*/?$"), AfterValidator(lambda path: path.rstrip("/"))]
+AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 Keys = Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)]
 
 
@@ -23,8 +25,8 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
-    root_path: str = Field("", pattern=r"^(/[A-Za-z0-9._~-]+)*/?$")
-    data_dir: Path = Path("shrinkage-data")
+    root_path: UrlPath = ""
+    data_dir: AbsolutePath = Path("shrinkage-data")
     workers: int = Field(2, ge=0)
     database_url: SecretStr | None = None
     storage_url: str | None = None
@@ -44,16 +46,6 @@ class Settings(BaseSettings):
     drain_seconds: float = Field(5, ge=0)
     cleanup_seconds: float = Field(3600, gt=0)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
-
-    @field_validator("root_path")
-    @classmethod
-    def _without_final_slash(cls, prefix: str) -> str:
-        return prefix.removesuffix("/")
-
-    @field_validator("data_dir")
-    @classmethod
-    def _absolute(cls, folder: Path) -> Path:
-        return folder.expanduser().resolve()
 
     @field_validator("database_url")
     @classmethod

@@ -47,7 +47,7 @@ def _preference(accept: bytes, media_type: bytes) -> _Preference | None:
     return max(matches, key=lambda match: match.specificity, default=None)
 
 
-def _prefers_to_json(accept: bytes, media_type: bytes) -> bool:
+def prefers_to_json(accept: bytes, media_type: bytes) -> bool:
     other, json = _preference(accept, media_type), _preference(accept, b"application/json")
     return bool(other and other.weight and (json is None or other > json))
 
@@ -55,16 +55,11 @@ def _prefers_to_json(accept: bytes, media_type: bytes) -> bool:
 @lru_cache(maxsize=64)
 def prefers_csv(accept: bytes) -> bool:
     """Whether to answer in CSV, not JSON. An `Accept` that covers neither is disregarded, as RFC 9110 allows."""
-    if _prefers_to_json(accept, b"text/csv"):
+    if prefers_to_json(accept, b"text/csv"):
         return True
     if (json := _preference(accept, b"application/json")) and not json.weight:
         raise NotAcceptable("The reply can be application/json or text/csv, and `Accept` allows neither.")
     return False
-
-
-def prefers_html(accept: bytes) -> bool:
-    """Whether the client wants a page more than JSON, as a browser does."""
-    return _prefers_to_json(accept, b"text/html")
 
 
 def password_in(authorization: bytes) -> bytes:

@@ -3,7 +3,6 @@
 import http.client
 import re
 import socket
-import time
 
 ROW = {"area": 90, "age": 20}
 TABLE = {"area": [52, 61, 75, 80, 88, 95, 104, 110], "age": [40, 12, 55, 8, 9, 30, 21, 62], "y": list(range(8))}
@@ -36,9 +35,3 @@ def reply_on(connection):
 def in_lane(service, lane):
     pattern = rf'shrinkage_lane_requests{{lane="{lane}"}} (\S+)'
     return float(re.search(pattern, service.api.get("/metrics").text)[1])
-
-
-def timed(request):
-    """Its result, and the seconds that it took."""
-    started = time.monotonic()
-    return request(), time.monotonic() - started

@@ -10,6 +10,7 @@ from tests.harness import ok, wait_until
 
 TABLE = {"x": list(range(1, 11)), "y": [2, 4, 5, 9, 10, 11, 15, 16, 17, 21]}
 ROW = [{"x": 4}]
+MANY_ROWS = b"x\n" + b"4.000\n" * 100_000  # Enough for a helper process.
 
 
 def queue(api, **config):

@@ -110,7 +110,7 @@ def test_lost_workers_fail_a_job_only_after_a_long_run_and_take_no_other_with_it
 
 
 def test_sigterm_finishes_short_jobs_and_hands_back_the_rest(deployment):
-    service = deployment.add(workers=2, drain_seconds=6, takeover_seconds=3600).start()
+    service = deployment.add(workers=2, drain_seconds=4, takeover_seconds=3600).start()
     api = service.api
     long = reaches(api, queue_long(api), status="running")
     with ThreadPoolExecutor() as pool:

@@ -14,7 +14,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from tests.harness import ok, refusal, wait_until
 from tests.operations.backends import start_together
-from tests.operations.jobs import ROW, TABLE, children, ended, held, is_alive, queue, queue_long, reaches
+from tests.operations.jobs import MANY_ROWS, ROW, TABLE, children, ended, held, is_alive, queue, queue_long, reaches
 
 QUEUE_BOUND = 3
 SECRET = "whsec_" + "QUJD" * 8
@@ -281,6 +281,21 @@ class TestModelsAcrossReplicas:
         refusal(api.send_table(f"/models/{model['id']}/predict", ROW), 404)
         within_a_second(lambda: other.send_table(f"/models/{model['id']}/predict", ROW).status_code == 404)
         assert not [name for name in shared.stored("models") if model["id"] in name]
+
+    def test_a_model_that_another_replica_replaces_and_deletes_is_never_called_damaged(self, cluster, api, other):
+        old, new = api.train(TABLE, target="y", name="replaced"), api.train(TABLE, target="y")
+        other.predict({"id": "replaced"}, ROW)
+        ok(api.put("/aliases/replaced", json={"model_id": new["id"]}))
+        assert api.delete(f"/models/{old['id']}").status_code == 204
+        assert other.predict({"id": "replaced"}, MANY_ROWS, interval=0.5)["model_id"] in (old["id"], new["id"])
+
+        def is_gone():
+            status = other.send_table(f"/models/{old['id']}/predict", MANY_ROWS).status_code
+            assert status in (200, 404)
+            return status == 404
+
+        wait_until(is_gone)
+        wait_until(lambda: not list(cluster[1].data_dir.rglob(f"{old['id']}*")))
 
     def test_an_alias_moves_rolls_back_and_goes_on_every_replica(self, api, other):
         def serving(client):

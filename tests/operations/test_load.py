@@ -24,7 +24,7 @@ from tests.operations.clients import (
     reply_on,
     train,
 )
-from tests.operations.jobs import suspended
+from tests.operations.jobs import held, suspended
 
 WAITING, TIMEOUT = 48, 2
 
@@ -200,6 +200,13 @@ def test_slow_clients_are_served_only_while_they_keep_moving(server):
         readers = [pool.submit(read_reply, pause) for pause in (lambda _: None, until_dropped)]
     assert [client.result() for client in clients] == [None, None]
     assert [reader.result() for reader in readers] == [True, False]
+
+
+def test_a_client_that_waits_for_a_job_is_not_cut_off_until_it_leaves(server):
+    with held(server):
+        job = ok(server.api.submit(TABLE, wait=TIMEOUT + 1, target="y", cv={"folds": 2}), 202)
+        connect(server, head("GET", f"/jobs/{job['id']}?wait=3600")).close()
+        wait_until(lambda: 'route="/jobs/{job_id}",status="422"' in server.api.get("/metrics").text)
 
 
 def test_endless_headers_are_refused(server):

@@ -14,7 +14,7 @@ import pytest
 from tests import harness
 from tests.harness import ok, refusal, wait_until
 from tests.operations.backends import Deployment
-from tests.operations.jobs import ROW, TABLE, ended, held, queue, reaches, suspended
+from tests.operations.jobs import MANY_ROWS, ROW, TABLE, ended, held, queue, reaches, suspended
 
 
 @pytest.fixture(scope="module")
@@ -28,37 +28,44 @@ def server(remote):
     return remote.add().start()
 
 
-def refusals_within_ten_seconds(requests):
-    def timed(request):
-        started = time.monotonic()
-        detail = refusal(request(), 503)
-        assert time.monotonic() - started < 10
-        return detail
+def refusal_within_ten_seconds(request):
+    started = time.monotonic()
+    detail = refusal(request(), 503)
+    assert time.monotonic() - started < 10
+    return detail
 
-    with ThreadPoolExecutor(len(requests)) as pool:
-        return list(pool.map(timed, requests))
+
+def assert_predicts_at_any_size(api, model, expected):
+    for query in ({}, {"interval": 0.5}):
+        for table in (ROW, b"x\n4\n", ROW * 5_000, MANY_ROWS):
+            assert api.predict(model, table, **query)["predictions"][-1:] == expected["predictions"]
 
 
 @pytest.mark.parametrize("frozen", ["database", "storage"])
-def test_a_frozen_dependency_gives_503_in_time_and_fails_no_job(server, postgres, s3, frozen):
+def test_a_frozen_dependency_gives_503_in_time_delays_nothing_else_and_fails_no_job(server, postgres, s3, frozen):
     api = server.api
-    cached, cold = api.train(TABLE, target="y"), api.train(TABLE, target="y")
+    cached, cold = api.train(TABLE, target="y", name=frozen) | {"id": frozen}, api.train(TABLE, target="y")
     expected = api.predict(cached, ROW)
     requests = [
         lambda: api.get("/health/ready"),
         lambda: api.send_table("/datasets", TABLE),
         lambda: api.send_table(f"/models/{cold['id']}/predict", ROW),
         lambda: api.get(f"/datasets/{cold['dataset_id']}/rows"),
+        lambda: api.submit(dataset_id=cold["dataset_id"], target="y"),
     ]
-    with held(server) as [child]:
+    with held(server) as [child], ThreadPoolExecutor(75) as pool:
         job = reaches(api, queue(api, timeout_seconds=6), status="running")  # Less than the outage lasts.
         time.sleep(1)  # Readiness trusts the storage's last answer for so long.
         with suspended((postgres if frozen == "database" else s3).processes()):
             child.resume()
-            for detail in refusals_within_ten_seconds(requests * 10):
-                assert frozen in detail
+            waiting = [pool.submit(refusal_within_ten_seconds, request) for request in requests * 15]
+            ok(api.get("/jobs" if frozen == "storage" else "/health/live"))
+            api.predict(cached, b"x\n4\n")
+            assert not any(future.done() for future in waiting)
+            assert_predicts_at_any_size(api, cached, expected)
+            assert all(frozen in future.result() for future in waiting)
             threads = psutil.Process(server.process.pid).num_threads()
-            refusals_within_ten_seconds(requests[:1] * 50)
+            list(pool.map(refusal_within_ten_seconds, requests[:1] * 50))
             assert psutil.Process(server.process.pid).num_threads() < threads + 5
             assert api.predict(cached, ROW) == expected
             if frozen == "storage":

@@ -36,7 +36,8 @@ class QuickPredict:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         query = _parse_query(scope["query_string"]) if _is_candidate(scope, self._max_bytes) else None
         loaded = query and self._cache.peek(scope["path"][len("/models/") : -len("/predict")])
-        if not query or not loaded or not _is_at_hand(loaded, query):
+        # Details that are not at hand would come from storage, which would block the event loop.
+        if not query or not loaded or (query.interval and not loaded.has_details):
             return await self._app(scope, receive, send)
         messages = [await receive()]
         while messages[-1].get("more_body"):
@@ -93,11 +94,6 @@ def _is_candidate(scope: Scope, max_bytes: int) -> bool:
         and b"content-encoding" not in headers
         and not prefers_csv(headers.get(b"accept", b""))
     )
-
-
-def _is_at_hand(loaded: LoadedModel, query: PredictQuery) -> bool:
-    """Whether answering needs nothing from storage, which would block the event loop."""
-    return not query.interval or loaded.has_details
 
 
 @lru_cache(maxsize=256)

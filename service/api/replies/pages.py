@@ -5,7 +5,7 @@ import re
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from service.api.headers import headers_of, prefers_html
+from service.api.headers import headers_of, prefers_to_json
 from service.reports.templating import templates
 
 PAGES = re.compile(r"/|/models/[^/]+/(report|plots/[^/]+)")  # Pages and pictures for people.
@@ -28,4 +28,4 @@ def render(request: Request, template: str, **values: object) -> str:
 
 
 def wants_page(request: Request) -> bool:
-    return request.method == "GET" and prefers_html(headers_of(request.scope).get(b"accept", b""))
+    return request.method == "GET" and prefers_to_json(headers_of(request.scope).get(b"accept", b""), b"text/html")

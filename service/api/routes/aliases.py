@@ -3,15 +3,14 @@
 from typing import Annotated
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Path, Request, Response
-from starlette.concurrency import run_in_threadpool
+from fastapi import APIRouter, Depends, Path, Response
 
 from service.api import receiving
 from service.api.replies.data import page_reply
 from service.api.routes.parameters import InUrl
 from service.api.runtime import Service
 from service.api.schemas import bodies, resources
-from service.api.schemas.field_errors import explained
+from service.api.schemas.field_errors import validated
 from service.api.schemas.queries import PageQuery
 from service.store import aliases, models, sql
 from service.store.aliases import AliasName
@@ -28,16 +27,11 @@ def _alias(row: sa.Row) -> resources.Alias:
 
 
 @router.put("/{name}", openapi_extra=bodies.ALIAS)
-async def put_alias(name: Name, request: Request, service: Service) -> resources.Alias:
+def put_alias(name: Name, body: Annotated[bytes, Depends(receiving.small_body)], service: Service) -> resources.Alias:
     """Make or move an alias. Every replica follows within a second."""
-    with explained():
-        target = resources.AliasTarget.model_validate(parse_json(await receiving.small_body(request)))
-
-    def move() -> sa.Row:
-        with service.store.transaction() as connection:
-            return aliases.point(connection, name, models.find(connection, target.model_id).id)
-
-    row = await run_in_threadpool(move)
+    target = validated(resources.AliasTarget, parse_json(body))
+    with service.store.transaction() as connection:
+        row = aliases.point(connection, name, models.find(connection, target.model_id).id)
     service.cache.forget(name)
     return _alias(row)
 

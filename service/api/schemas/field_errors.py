@@ -1,14 +1,14 @@
 """What is wrong with a request's fields, in plain words."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from service.advice import FAULTS_SHOWN, UNKNOWN_KEYS
 from service.errors import InvalidInput
 
+Shape = TypeVar("Shape", bound=BaseModel)
 _ERRORS_READ = 50
 # Where pydantic's own words name a class or a Python type.
 _PLAIN_WORDS = {
@@ -19,10 +19,9 @@ _PLAIN_WORDS = {
 }
 
 
-@contextmanager
-def explained() -> Iterator[None]:
+def validated(schema: type[Shape], document: object) -> Shape:
     try:
-        yield
+        return schema.model_validate(document)
     except ValidationError as error:
         raise InvalidInput(explain(error.errors(include_url=False))) from None
 

@@ -4,7 +4,7 @@ import pickle
 from dataclasses import dataclass
 
 from service import limits
-from service.api.schemas.field_errors import explained
+from service.api.schemas.field_errors import validated
 from service.api.tasks.upload import Upload
 from service.errors import InvalidInput, UnsupportedFormat
 from service.jobs.job import JobRequest
@@ -36,8 +36,7 @@ def stage_dataset(upload: Upload, options: ReadOptions) -> Dataset:
 
 
 def stage_job(upload: Upload, memory_limit: int) -> StagedJob:
-    with explained():
-        request = JobRequest.model_validate(_job_document(upload))
+    request = validated(JobRequest, _job_document(upload))
     has_file = upload.is_multipart and upload.file.exists()
     if has_file + (request.data is not None) + (request.dataset_id is not None) != 1:
         raise InvalidInput("Send exactly one table: `dataset_id`, `data`, or a multipart `file`.")

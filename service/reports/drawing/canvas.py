@@ -2,7 +2,6 @@
 
 import io
 import math
-import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -56,13 +55,12 @@ _STYLE: dict[Any, Any] = {
     "legend.columnspacing": 1.2,
     "legend.labelspacing": 0.4,
 }
-_drawing = threading.Lock()
 
 
 @contextmanager
 def house_style() -> Iterator[None]:
-    """Styles and warning filters belong to the whole process, so one plot is drawn at a time."""
-    with _drawing, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    """Styles and warning filters belong to the whole process, so only helper processes draw, one plot at a time."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 
