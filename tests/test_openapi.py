@@ -43,7 +43,9 @@ def test_a_405_allows_every_documented_method(api):
     for path, methods in DOCUMENT["paths"].items():
         reply = api.patch(path)
         refusal(reply, 405)
-        assert set(reply.headers["allow"].split(", ")) == {method.upper() for method in methods}, path
+        allowed = {method.upper() for method in methods} | ({"HEAD"} if "get" in methods else set())
+        assert set(reply.headers["allow"].split(", ")) == allowed, path
+        assert (api.head(path).status_code != 405) == ("HEAD" in allowed)
 
 
 @pytest.mark.parametrize(

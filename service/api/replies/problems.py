@@ -63,8 +63,8 @@ def _next_step(request: Request, status: int) -> dict[str, str]:
 
 
 def _has_route(request: Request, method: str) -> bool:
-    """The framework's own `Allow` names only the first route on a path."""
-    scope = {"type": "http", "path": request.scope["path"], "method": method}
+    """The framework's own `Allow` names only the first route on a path. It answers HEAD wherever it does GET."""
+    scope = {"type": "http", "path": request.scope["path"], "method": "GET" if method == "HEAD" else method}
     return any(route.matches(scope)[0] == Match.FULL for route in request.app.routes)
 
 
