@@ -8,9 +8,9 @@ import io
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import cache, partial
 from operator import itemgetter, methodcaller
 
 import numpy as np
@@ -25,10 +25,11 @@ from service.tables.cells.dates import full_year
 from service.tables.cells.gaps import declared_values
 from service.tables.cells.levels import CASE_BLIND, STORED_AS_FLOAT
 from service.tables.cells.numbers import BOOLEAN_WORDS, GAP_WORDS, is_currency
-from service.tables.cells.reading import Reading
+from service.tables.cells.reading import LevelNumbers, Reading
 
 _SPACES = " \u00a0\u202f"
 _AS_TEXT, _AS_FLOAT = methodcaller("astype", "string"), methodcaller("astype", float)
+_DISTINCT = methodcaller("astype", "category")  # Then `map` visits each text once.
 _CLEAN = [methodcaller("strip", BLANKS), partial(unicodedata.normalize, "NFC"), methodcaller("replace", "\u00a0", " ")]
 
 
@@ -38,7 +39,7 @@ def typed_columns(readings: list[Reading], levels: dict[str, list[str | None]]) 
     for reading in readings:
         alike[reading.model_dump_json(exclude={"name"})].append(reading)
     readers = [(_read(group), [reading.name for reading in group]) for group in alike.values()]
-    readers += [(guard, [name]) for name in names if name in levels and (guard := _guard(name, levels[name]))]
+    readers += _guards({name: levels[name] for name in names if name in levels})
     parts = [(str(place), FunctionTransformer(step), columns) for place, (step, columns) in enumerate(readers)]
     typed = ColumnTransformer(parts, verbose_feature_names_out=False).set_output(transform="pandas")
     typed.fit(pd.DataFrame("", [0], names, object))
@@ -53,15 +54,18 @@ def typed_columns(readings: list[Reading], levels: dict[str, list[str | None]]) 
 
 def level_codes(levels: list[str | None], reading: Reading) -> dict[str, int]:
     """Each level's place in `levels`, under the spelling that `typed_columns` gives it. Gaps may have none: -1."""
-    spell = compose(pd.Series, _AS_TEXT, *_level_steps(reading))
-    codes = {spelling: code for code, spelling in enumerate(spell(levels))}
-    return codes | dict.fromkeys(spell(["", *reading.missing_values]), codes.get("", -1))
+    spelled = _spell(reading.fold_levels, reading.level_numbers)(pd.Series([*levels, "", *reading.missing_values]))
+    codes = dict(zip(spelled, range(len(levels)), strict=False))
+    return codes | dict.fromkeys(spelled[len(levels) :], codes.get("", -1))
 
 
 def _read(alike: list[Reading]) -> Step:
     """Works on one long Series, since pandas takes seconds to visit thousands of columns."""
     way, names = alike[0], [reading.name for reading in alike]
-    steps = {"numeric": _number_steps, "date": _date_steps, "categorical": _level_steps}[way.type](way)
+    if way.type == "categorical":
+        steps = [_spell(way.fold_levels, way.level_numbers)]
+    else:
+        steps = _date_steps(way) if way.type == "date" else _number_steps(way)
     start: list[Step] = [np.ravel] if way.type == "numeric" else [_AS_TEXT, np.ravel]
     as_table: list[Step] = [np.asarray, methodcaller("reshape", -1, len(names)), partial(pd.DataFrame, columns=names)]
     return compose(*start, pd.Series, *steps, *as_table)
@@ -104,33 +108,36 @@ def _date_steps(way: Reading) -> list[Step]:
     return [*steps, partial(pd.to_datetime, format="ISO8601", utc=True), *as_days]
 
 
-def _level_steps(way: Reading) -> list[Step]:
+@cache
+def _spell(fold_levels: bool, level_numbers: LevelNumbers) -> Step:
     """Give each level one spelling, as `level_key` does. A gap is empty text."""
-    respell = [*_CLEAN, partial(unicodedata.normalize, "NFKC"), str.split, " ".join] if way.fold_levels else _CLEAN
-    steps: list[Step] = [methodcaller("fillna", ""), *(methodcaller("map", step) for step in respell)]
-    if way.fold_levels:
+    fold = [partial(unicodedata.normalize, "NFKC"), partial(re.sub, r"\s+", " "), str.strip]
+    respell = [*_CLEAN, *fold] if fold_levels else _CLEAN
+    steps: list[Step] = [_DISTINCT, *(methodcaller("map", step) for step in respell), _AS_TEXT]
+    if fold_levels:
         steps.append(_where(CASE_BLIND.match, methodcaller("map", str.casefold, na_action="ignore")))
-    if way.level_numbers != "as_written":
-        number = STORED_AS_FLOAT if way.level_numbers == "by_value" else BARE_DECIMAL
+    if level_numbers != "as_written":
+        number = STORED_AS_FLOAT if level_numbers == "by_value" else BARE_DECIMAL
         without_minus_zero = methodcaller("add", 0.0)
         steps.append(_where(number.fullmatch, _AS_FLOAT, without_minus_zero, _AS_TEXT, _replace(r"\.0$", "")))
-    return [*steps, _replace("(?i)^true$", "true"), _replace("(?i)^false$", "false")]
+    return compose(methodcaller("fillna", ""), *steps, _replace("(?i)^true$", "true"), _replace("(?i)^false$", "false"))
 
 
-def _guard(name: str, levels: list[str | None]) -> Step | None:
-    """Refuses what `read_csv` leaves of levels such as NA and 007, rather than take it for another level."""
-    written = pd.Series(filter(None, levels), name="level", dtype=object)
+def _guards(levels: dict[str, list[str | None]]) -> Iterator[tuple[Step, list[str]]]:
+    """Refuse what `read_csv` leaves of levels such as NA and 007, rather than take it for another level."""
+    written = pd.Series(list({level for own in levels.values() for level in own if level}), name="level", dtype=object)
     text = pd.read_csv(io.StringIO(written.to_csv(quoting=csv.QUOTE_ALL)), dtype=str)["level"]
     numbers = pd.to_numeric(text, errors="coerce").astype(float)
     is_lost = text.isna() | (numbers.notna() & (numbers.map(level_of) != written.map(level_of)))
-    if not is_lost.any():
-        return None
-    reason = (
-        f"Column {quoted(name)} has levels such as {quoted(written[is_lost].iloc[0])}, which pandas turns "
-        "into gaps or numbers. Use read_csv(dtype=str, keep_default_na=False); a gap is then ''."
-    )
-    find = [methodcaller("astype", object), methodcaller("isin", numbers[is_lost].tolist())]
-    return compose(*find, methodcaller("map", {True: reason, False: 0}.get), _AS_FLOAT, itemgetter([]))
+    remains = dict(zip(written[is_lost], numbers[is_lost], strict=True))
+    for name, own in levels.items():
+        if lost := [level for level in own if level in remains]:
+            reason = (
+                f"Column {quoted(name)} has levels such as {quoted(lost[0])}, which pandas turns "
+                "into gaps or numbers. Use read_csv(dtype=str, keep_default_na=False); a gap is then ''."
+            )
+            find = [methodcaller("astype", object), methodcaller("isin", [remains[level] for level in lost])]
+            yield compose(*find, methodcaller("map", {True: reason, False: 0}.get), _AS_FLOAT, itemgetter([])), [name]
 
 
 def _gap_steps(way: Reading) -> list[Step]:
@@ -140,7 +147,7 @@ def _gap_steps(way: Reading) -> list[Step]:
 
 def _where(match: Step, *steps: Step) -> Step:
     """Only the cells that match go through these steps."""
-    matches = compose(methodcaller("map", match), methodcaller("notna"))
+    matches = compose(_DISTINCT, methodcaller("map", match), methodcaller("notna"))
     return methodcaller("mask", matches, compose(methodcaller("where", matches), *steps))
 
 
