@@ -16,6 +16,8 @@ from sklearn.base import clone
 from sklearn.linear_model import ElasticNet, Lasso, Ridge
 
 from service.exports.document import ExportedLevels, ExportedModel, ExportedNumbers
+from service.exports.estimators import ESTIMATORS
+from service.families import FAMILIES
 from tests.harness import ROOT, ok
 
 MANUAL = (ROOT / "docs/exports.md").read_text()
@@ -323,6 +325,10 @@ def test_pipeline_loads_where_this_package_cannot_be_imported(api, tmp_path):
     printed = subprocess.check_output(command, input=json.dumps(NEW_ROWS), text=True, cwd=tmp_path)
     assert_allclose(json.loads(printed), fitted.served(NEW_ROWS), rtol=1e-9)
     assert b"service" not in fitted.pickle
+
+
+def test_every_family_has_an_estimator():
+    assert ESTIMATORS.keys() == FAMILIES.keys()
 
 
 def test_manual_describes_every_field():
