@@ -70,31 +70,29 @@ class Footer:
 
     def ends_in_sums(self) -> bool:
         """Whether the last row, whatever its label, sums at least half of the columns where it has numbers."""
-        if len(self.rows) < _ROWS_TO_SUSPECT:
+        if len(self.rows) < _ROWS_TO_SUSPECT or not (places := _number_places(self.rows[-1])[:_COLUMNS_TO_SUSPECT]):
             return False
-        last, places = len(self.rows) - 1, _number_places(self.rows[-1])[:_COLUMNS_TO_SUSPECT]
         # A sum outweighs the rows just above it, and an ordinary table is spared a second pass.
         values = np.nan_to_num(self._values(places))
         above, sizes = np.abs(values[:-1]).sum(axis=0), np.abs(values[-1])
         outweighs = ((above > 0) & (sizes >= (1 - _TOLERANCE) * above)).any(axis=1)
         if self.rows_above and 2 * outweighs.sum() < len(places):
             return False
-        fits = (self._sum_errors(last, places, [last])[0] <= _TOLERANCE) & sizes.any(axis=1)
+        fits = (self._sum_errors(-1, places, [-1])[0] <= _TOLERANCE) & sizes.any(axis=1)
         return bool(fits.any() and 2 * fits.sum() >= len(places))
 
     def _values(self, places: list[int]) -> Floats:
         """(rows, places, decimal marks), NaN where a cell does not fit the mark."""
-        values = [[_readings(row[place]) for place in places] for row in self.rows]
-        return np.array(values).reshape(len(self.rows), len(places), 2)
+        return np.array([[_readings(row[place]) for place in places] for row in self.rows])
 
     def _sum_errors(self, total: int, places: list[int], starts: list[int]) -> Floats:
         """(starts, places): by what share, up to 1, the row `total` misses the sum of all rows above each start."""
         above = np.zeros((len(places), 2))
-        for batch in self._batches_above() if places else []:
+        for batch in self._batches_above():
             above += [_sum(batch[place]) for place in places]
         values = self._values(places)
         sums = np.array([above + values[:start].sum(axis=0) for start in starts])
-        given = np.array([_readings(self.rows[total][place]) for place in places]).reshape(-1, 2)
+        given = values[total]
         errors: Floats = np.fmin.reduce(np.abs(sums - given) / np.maximum(np.abs(given), 1e-5), axis=2, initial=1)
         return errors
 
