@@ -115,8 +115,9 @@ def _describe_levels(column: Column, survey: ColumnSurvey, *, exact: bool) -> No
     repeats = len(levels) - len(set(keys.values()))
     column.distinct = min(max(survey.texts.total() - repeats, column.distinct), survey.rows - column.missing)
     # Regular spellings are joined and parted just as `level_of` alone would.
-    pairs = {(level_of(text), level_key(text, column)) for text in levels} if len(levels) < TEXTS_KEPT else None
-    column.irregular_spellings = pairs is None or any(len(set(side)) < len(pairs) for side in zip(*pairs, strict=True))
+    pairs = {(level_of(text), key) for text, key in keys.items()}
+    regroups = any(len(set(side)) < len(pairs) for side in zip(*pairs, strict=True))
+    column.irregular_spellings = regroups or len(levels) >= TEXTS_KEPT  # Past those that were kept, any might.
 
 
 def _describe_numbers(
