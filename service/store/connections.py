@@ -34,7 +34,7 @@ class PostgresConnection(psycopg.Connection):
             raise
 
 
-def hasty_engine(url: sa.URL, size: int, before_connecting: Callable[[], None] = lambda: None) -> sa.Engine:
+def hasty_engine(url: sa.URL, size: int, before_connecting: Callable[[], None]) -> sa.Engine:
     """One that raises during an outage."""
 
     def connect(options: dict[str, Any]) -> PostgresConnection:

@@ -1,23 +1,19 @@
 """Swagger, the document that it reads, and signing out."""
 
-from importlib.resources import files
 
 from fastapi import APIRouter, Request, Response
-from starlette.responses import FileResponse, HTMLResponse
+from starlette.responses import HTMLResponse
+from starlette.staticfiles import StaticFiles
 
 from service.api.headers import password_in
 from service.api.replies import pages
 from service.api.replies.data import json_reply
 from service.api.schemas import bodies
-from service.errors import NotFound, Unauthorized
+from service.errors import Unauthorized
 
 router = APIRouter(include_in_schema=False)
 
-_ASSETS = {
-    file.name: str(file)
-    for folder in (files("fastapi_offline") / "static", files("service.api") / "assets")
-    for file in folder.iterdir()
-}
+_ASSETS = StaticFiles(packages=[("fastapi_offline", "static"), ("service.api", "assets")])
 
 
 @router.get("/docs")
@@ -26,10 +22,8 @@ async def swagger(request: Request) -> Response:
 
 
 @router.get("/docs/assets/{name}")
-async def asset(name: str) -> Response:
-    if name not in _ASSETS:
-        raise NotFound("There is no such file.")
-    return FileResponse(_ASSETS[name])
+async def asset(request: Request, name: str) -> Response:
+    return await _ASSETS.get_response(name, request.scope)
 
 
 @router.get("/openapi.json")
