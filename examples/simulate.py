@@ -1,4 +1,4 @@
-"""Write houses.csv and new_houses.csv: simulated sales, with gaps, levels and a column of pure noise."""
+"""Write the example tables: simulated house sales, with gaps and a column of pure noise, and insurance policies."""
 
 from pathlib import Path
 
@@ -31,3 +31,24 @@ houses.loc[rng.choice(300, 12, replace=False), "age"] = np.nan
 folder = Path(__file__).parent
 houses[:300].to_csv(folder / "houses.csv", index=False, float_format="%g")
 houses[300:].drop(columns="price").to_csv(folder / "new_houses.csv", index=False, float_format="%g")
+
+count = 1500
+policies = pd.DataFrame(
+    {
+        "age": rng.integers(18, 85, count),
+        "power": rng.gamma(9, 12, count).round(),
+        "region": rng.choice(["city", "suburb", "country"], count),
+        "years": rng.uniform(0.2, 4, count).round(1),
+    }
+)
+risk = (
+    -1.9
+    + 1.2 * (policies.age < 26)
+    + 0.006 * policies.power
+    + policies.region.map({"city": 0.5, "suburb": 0.2}).fillna(0)
+)
+policies["claims"] = rng.poisson(policies.years * np.exp(risk))
+policies["cost"] = rng.gamma(2 * policies.claims, 600).round()
+loyalty = -1.5 + 0.05 * policies.age - 0.8 * (policies.region == "city") + 0.3 * policies.years
+policies["renewed"] = np.where(rng.random(count) < 1 / (1 + np.exp(-loyalty)), "yes", "no")
+policies.to_csv(folder / "policies.csv", index=False, float_format="%g")

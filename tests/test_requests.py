@@ -24,7 +24,7 @@ REFUSED = [
     ({"normalize": True}, "standardize"),
     ({"cv": {"fold": 3}}, "`cv.fold`: unknown key"),
     ({"target": "why"}, "`target` names 'why'"),
-    ({"target": "size"}, "Row 0 of column 'size'"),
+    ({"target": "size", "family": "gaussian"}, "Row 0 of column 'size'"),
     ({"exclude": ["sized"]}, "Did you mean 'size'"),
     ({"features": ["y"]}, "is the `target`"),
     ({"exclude": ["x", "signed", "size", "gappy"]}, "No column is left"),

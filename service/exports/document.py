@@ -88,7 +88,7 @@ def export_document(model: Model, point: Point) -> ExportedModel:
         target=model.target.name,
         lambda_=predictor.lambda_,
         l1_ratio=point.of(model.path.l1_ratios),
-        base=model.base,
+        base=predictor.base,
         warnings=point.notices(),
         smearing=model.path.smearing_at(point),
         columns=[(_levels if column in model.lookups else _numbers)(predictor, column) for column in columns],

@@ -25,7 +25,7 @@ def export_pipeline(model: Model, point: Point, *, standardize: bool) -> bytes:
     if fit.has_weight.any():
         pipeline = _linear_pipeline(fit, standardize)
     else:
-        pipeline = Pipeline([("regression", DummyRegressor())]).fit([[0]], fit.predict(np.array([model.base])))
+        pipeline = Pipeline([("regression", DummyRegressor())]).fit([[0]], fit.predict(np.array([fit.base])))
     joblib.dump(pipeline, file)
     return file.getvalue()
 
@@ -57,5 +57,5 @@ def _linear_pipeline(fit: Predictor, standardize: bool) -> Pipeline:
     if standardize:
         pipeline["scale"].scale_ = scales = np.where(model.terms.scale[terms] > 0, model.terms.scale[terms], 1)
     linear = getattr(pipeline["regression"], "regressor_", pipeline["regression"])
-    linear.coef_, linear.intercept_ = fit.coefs[terms] * scales, model.base - fit.coefs[terms] @ means
+    linear.coef_, linear.intercept_ = fit.coefs[terms] * scales, fit.base - fit.coefs[terms] @ means
     return pipeline

@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from service.families.family import Family
+from service.families.family import Family, exponential_slope
 from service.schema import Flags, Floats
 
 
 class Gaussian(Family):
-    key = "gaussian"
+    name = key = "gaussian"
 
 
 class LogGaussian(Gaussian):
     key = "log_gaussian"
     scale = "log {}"
+    ratio = "ratio"
     invalid_target = "has no logarithm. Remove such rows, or leave out `target_transform`."
     is_linear = False
     needs_smearing = True
@@ -27,4 +28,4 @@ class LogGaussian(Gaussian):
         return np.exp(response)
 
     def slope(self, start: float, change: Floats) -> Floats:
-        return np.exp(start) * np.where(change == 0, 1, np.expm1(change) / change)
+        return exponential_slope(start, change)

@@ -15,6 +15,7 @@ class Inputs:
     has_gaps: bool
     codes: dict[int, Ints]  # By column: each row's place among its known levels, or the place after them.
     flag: Callable[[str, int, Flags], None]  # Warns of these rows, given the warning's code and the column.
+    refuse: Callable[[int, Flags, str], None]  # Raises if any row is flagged, given the column and what is wrong.
 
 
 # Adds to `contributions`, (columns that the table has, rows), what a row gains over the average one.

@@ -33,13 +33,15 @@ class Encoded(Feature):
         self._source, self._encoder = source, encoder
         self.term_columns = np.array([source.column])
         self._versions = rows.inner_folds() if encoder.uses_response else None
-        tables, shifts = zip(*(self._learn(codes, rows, split) for split in range(rows.splits)), strict=True)
+        learned = [self._learn(codes, rows, split) for split in range(rows.splits)]
+        tables, shifts, encodings = zip(*learned, strict=True)
+        self._final = encodings[-1]
         self._tables = np.array(tables)  # (splits, versions, levels and one unseen)
         self._shifts = np.array(shifts)
         self._slots = slots.add_dense(self._shifts)  # One for each split.
 
-    def _learn(self, codes: Ints, rows: EncodingRows, split: int) -> tuple[Floats, float]:
-        """Each version of one split's encoding, and a typical value of it."""
+    def _learn(self, codes: Ints, rows: EncodingRows, split: int) -> tuple[Floats, float, Floats]:
+        """Each version of one split's encoding, a typical value of it, and version 0 with NaN for the mean."""
         training = rows.training_rows(split)
         codes = codes[training]
         versions = 0 if self._versions is None else self._versions[split, training]
@@ -55,6 +57,7 @@ class Encoded(Feature):
                 self._encoder.learn(others) if others.counts.any() else encodings[0][-1:].repeat(totals.levels)
             )
         table = np.array(encodings)
+        table[np.isinf(table)] = np.nan
 
         values = table[versions, codes]
         has_value = ~np.isnan(values)
@@ -63,8 +66,7 @@ class Encoded(Feature):
         mean = shift + np.where(has_value, values - shift, 0) @ weights / (weights.sum() or 1)
         if self._source.unseen_is_mean:
             table[0, ~self._encoder.knows(whole.counts)] = np.nan
-        self._final = table[0].copy()  # The final fit's split comes last.
-        return np.where(np.isnan(table), mean, table), shift
+        return np.where(np.isnan(table), mean, table), shift, table[0].copy()
 
     def term_slots(self, split: int) -> Ints:
         return self._slots[split : split + 1]

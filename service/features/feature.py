@@ -25,6 +25,7 @@ class Slots:
         return len(self.shifts)
 
     def add_dense(self, shifts: Floats) -> Ints:
+        assert not self.level_sets
         self.shifts = np.append(self.shifts, shifts)
         self.dense_size = self.size
         return np.arange(self.size - len(shifts), self.size)

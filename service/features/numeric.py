@@ -15,13 +15,16 @@ class Lines(Effect):
 
     def at(self, coefs: Floats, means: Floats, places: Ints) -> Contribute:
         present = places[self.columns] >= 0
-        slopes, centres = coefs[present, None], means[present, None]
+        slopes, centres, own = coefs[present, None], means[present, None], places[self.columns[present]]
+        # A slice, where it will do, spares a copy.
+        rows = slice(len(own)) if (own == np.arange(len(own))).all() else own
 
         def contribute(inputs: Inputs, contributions: Floats) -> None:
-            own = contributions[: len(slopes)]
-            np.multiply(inputs.numbers - centres, slopes, out=own)
+            added = inputs.numbers[rows] - centres
+            added *= slopes
             if inputs.has_gaps:  # A gap counts as the mean.
-                own[np.isnan(inputs.numbers)] = 0
+                added[np.isnan(added)] = 0
+            contributions[rows] = added
 
         return contribute
 

@@ -22,6 +22,8 @@ def of_dataset(key: str | None, staged: Dataset) -> Idempotency | None:
 
 def of_job(store: Store, key: str, staged: Dataset | None, request: JobRequest) -> Idempotency:
     fields, earlier = request.model_dump(), store.with_key(jobs, key)
+    if earlier and fields["cv"] and "family" not in orjson.loads(earlier.request):
+        fields["cv"]["metric"] = fields["cv"]["metric"] or "mse"  # The default that 0.1.0 wrote out.
     if earlier and JobRequest.of(earlier).model_dump() == fields | {"dataset_id": earlier.dataset_id}:
         # The first request may have come before an upgrade, and its fingerprint knows only the fields of its day.
         fields = _restricted(fields, orjson.loads(earlier.request))

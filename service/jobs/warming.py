@@ -19,12 +19,12 @@ from service.training.train import train
 def warm_up() -> None:
     """Run each kernel once, which compiles it or loads it from the cache on disk."""
     values = np.random.default_rng(0).normal(size=(2, 40))
-    table = json_table({"x": values[0].tolist(), "level": ["a", "b"] * 20, "y": values.sum(axis=0).tolist()})
+    table = json_table({"x": values[0].tolist(), "level": ["a", "b"] * 20, "y": np.exp(values.sum(axis=0)).tolist()})
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.parquet")
         dataset = Dataset(write_dataset(table, ReadOptions(), path), path)
-        for folds in (2, 3):  # Moments, then rows.
-            request = JobRequest.model_validate({"target": "y", "cv": {"folds": folds}})
+        for folds, family in ((2, "gaussian"), (3, "gaussian"), (2, "poisson")):  # Moments, rows, and Newton's method.
+            request = JobRequest.model_validate({"target": "y", "cv": folds, "family": family, "penalty": "lasso"})
             joblib.dump(to_plain(train(dataset, request).model), io.BytesIO())
 
 

@@ -8,6 +8,7 @@ from service.schema import Floats, Ints
 STRONGEST_TERMS = 200
 RESIDUALS_KEPT = 1_000
 ROWS_KEPT = 2_000
+GROUPS_KEPT = 1_000
 
 
 @dataclass
@@ -43,16 +44,28 @@ class DominantRows:
 
 
 @dataclass
+class Ranked:
+    """The test rows, or else the validated or the training ones, in groups by rising prediction."""
+
+    expected: Floats  # The weighted sum of each group's predictions.
+    actual: Floats  # Likewise, of its targets.
+    weight: Floats  # Without weights, its number of rows.
+    confusion: Floats | None  # For two classes, the weight by (actual, predicted) class.
+
+
+@dataclass
 class Details:
-    # Out-of-fold residuals on the fitted scale, (points, up to RESIDUALS_KEPT): evenly spaced order
-    # statistics, from the smallest to the largest of `residual_count`, spaced by weight if rows have it.
-    residuals: Floats | None
-    residual_count: int
-    validated_mse: Floats | None  # Along the path, on the fitted scale.
-    variance: Floats | None  # Of predictions between training sets, along the path, estimated.
-    least_squares: dict[str, Scores | None]  # Its train, cv and test metrics.
-    baseline: dict[str, Scores | None]  # Likewise, of predicting the training mean.
-    least_squares_norms: tuple[float, float]  # L1 and L2, of its standardized coefficients.
-    surface: Surface
+    baseline: dict[str, Scores | None]  # The train, cv and test metrics of a model without terms.
     sample: Sample
     dominant: DominantRows | None
+    ranked: Ranked | None  # Outside least squares.
+    # The family's out-of-fold residuals, (points, up to RESIDUALS_KEPT): evenly spaced order
+    # statistics, from the smallest to the largest of `residual_count`, spaced by weight if rows have it.
+    residuals: Floats | None = None
+    residual_count: int = 0
+    # The rest are only for least squares.
+    validated_mse: Floats | None = None  # Along the path, on the fitted scale.
+    variance: Floats | None = None  # Of predictions between training sets, along the path, estimated.
+    least_squares: dict[str, Scores | None] | None = None  # Its train, cv and test metrics, without a penalty.
+    least_squares_norms: tuple[float, float] | None = None  # L1 and L2, of its standardized coefficients.
+    surface: Surface | None = None

@@ -11,6 +11,7 @@ from service.errors import InvalidInput, quoted
 from service.families.family import Family
 from service.features.effect import Effect
 from service.features.levels import Lookup
+from service.features.offset import Offset
 from service.model.points import Point, point_at
 from service.schema import Flags, Floats, Ints
 from service.tables.cells.levels import LevelIndex
@@ -39,6 +40,7 @@ class Path:
     l1_ratios: Floats
     terms: Ints  # Those that are not 0 throughout, in order.
     coefs: Floats  # (points, these terms), in each column's own units.
+    bases: Floats  # At each point, the linear predictor of the average training row, before any offset.
     folds_nonzero: Ints | None  # (points, all terms): in how many folds each was not 0.
     smearing: Floats | None  # Duan's factor at each point, under a log target.
     chosen: int
@@ -77,9 +79,9 @@ class Model:
     weight: Reading | None
     file_options: FileOptions  # What it took to read the training file.
     target_range: tuple[float, float] | None  # Of the training rows, in own units. Format 1 did not keep it.
-    base: float  # The linear predictor of the average training row.
+    baseline: float  # The intercept of a model without terms.
     training_rows: int
-    columns: list[Reading]
+    columns: list[Reading]  # The features, and then any offsets.
     ranges: Floats  # (2, columns): each numeric column's least and greatest training value.
     effects: list[Effect]
     terms: Terms
@@ -114,7 +116,7 @@ class Model:
 
     @cached_property
     def intercepts(self) -> Floats:
-        return self.base - self.path.coefs @ self.terms.mean[self.path.terms]
+        return self.path.bases - self.path.coefs @ self.terms.mean[self.path.terms]
 
     @cached_property
     def standardized(self) -> Floats:
@@ -125,6 +127,10 @@ class Model:
     def lookups(self) -> dict[int, Lookup]:
         """By categorical column."""
         return {effect.column: effect for effect in self.effects if isinstance(effect, Lookup)}
+
+    @cached_property
+    def offsets(self) -> list[Offset]:
+        return [effect for effect in self.effects if isinstance(effect, Offset)]
 
     @cached_property
     def term_names(self) -> list[str]:

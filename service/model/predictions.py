@@ -1,21 +1,17 @@
-"""Predict a table batch by batch, with intervals and contributions, or score the model on it."""
+"""Predict a table batch by batch, with labels, intervals and contributions."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from service.errors import InvalidInput, quoted
-from service.families.metrics import METRICS, mean_scores
-from service.families.metrics.metric import Totals, pooled
+from service.errors import InvalidInput
+from service.families.metrics.classes import THRESHOLD
 from service.model.details import Details
-from service.model.inputs import NumberReader
-from service.model.points import Point
 from service.model.predictor import BoundPredictor, Flagged, Predictor
-from service.model.summary import Metrics
 from service.schema import Floats, Notice
 from service.tables.cells.arrays import Cells
-from service.tables.names import Names
 from service.tables.options import CellOptions
 from service.tables.table import Table
 
@@ -24,15 +20,25 @@ from service.tables.table import Table
 class Outputs:
     """One batch's results, by name."""
 
-    values: dict[str, Floats]
+    values: dict[str, Any]  # Arrays of numbers, and a list of `labels`.
     contributions: dict[str, Floats] | None = None
+    offset: Floats | None = None
 
 
-def interval_offsets(details: Details, point: Point, level: float) -> tuple[float, float]:
+class Wanted(NamedTuple):
+    interval: tuple[float, float] | None = None  # The residuals at its ends.
+    contributions: bool = False
+    on_link_scale: bool = False
+    threshold: float | None = None
+
+
+def interval_residuals(details: Details, predictor: Predictor, level: float) -> tuple[float, float]:
     """Quantiles of the out-of-fold residuals, at the ranks that conformal prediction gives for `level`."""
+    if predictor.model.family.labels:
+        raise InvalidInput("A binomial model has no `interval`: its probability already says how sure it is.")
     if details.residuals is None:
         raise InvalidInput("`interval` comes from validation, and this model's job had none. Train it with `cv`.")
-    count, residuals = details.residual_count, point.of(details.residuals)
+    count, residuals = details.residual_count, predictor.point.of(details.residuals)
     rank = (count + 1) * (1 - level) / 2
     if rank < 0.5:
         raise InvalidInput(
@@ -52,12 +58,13 @@ class Prediction:
         predictor: Predictor,
         table: Table,
         options: CellOptions | None = None,
-        interval: tuple[float, float] | None = None,
-        *,
-        explain: bool = False,
+        wanted: Wanted = Wanted(),  # noqa: B008
     ) -> None:
-        self.predictor, self._table, self._interval, self.explain = predictor, table, interval, explain
-        self._options = options
+        if wanted.threshold is not None and not predictor.model.family.labels:
+            raise InvalidInput(f"`threshold` is for a binomial model, and this one is {predictor.model.family.name}.")
+        if wanted.interval and wanted.on_link_scale:
+            raise InvalidInput("An `interval` is in the target's own units. Leave out `scale`, or `interval`.")
+        self.predictor, self._table, self._options, self._wanted = predictor, table, options, wanted
         self._flagged = Flagged()
 
     def batches(self) -> Iterator[tuple[Sequence[Cells], Outputs]]:
@@ -81,12 +88,17 @@ class Prediction:
     def _predict(self, bound: BoundPredictor, batch: Sequence[Cells], first_row: int) -> Outputs:
         contributions = bound.contributions(batch, first_row, self._flagged)
         model, linear = self.predictor.model, bound.linear_predictor(contributions)
-        predictions = self.predictor.predict(linear)
-        outputs = Outputs({"predictions": predictions})
-        if self._interval:
-            lower, upper = (model.family.predict(linear + offset) for offset in self._interval)
+        wanted, predictions = self._wanted, self.predictor.predict(linear)
+        outputs = Outputs({"predictions": linear if wanted.on_link_scale else predictions})
+        if labels := model.family.labels:
+            is_positive = predictions >= (THRESHOLD if wanted.threshold is None else wanted.threshold)
+            outputs.values["labels"] = [labels[own] for own in is_positive.tolist()]
+        if model.offsets:
+            outputs.offset = contributions[bound.places[[offset.column for offset in model.offsets]]].sum(axis=0)
+        if wanted.interval:
+            lower, upper = (model.family.with_residual(linear, residual) for residual in wanted.interval)
             outputs.values |= {"lower": np.minimum(lower, predictions), "upper": np.maximum(upper, predictions)}
-        finite = np.isfinite(outputs.values.get("upper", predictions))
+        finite = np.isfinite(outputs.values.get("upper", outputs.values["predictions"]))
         if not finite.all():
             raise InvalidInput(
                 f"Row {first_row + finite.argmin()} is so far outside the training range that its prediction "
@@ -94,9 +106,10 @@ class Prediction:
             )
         lowest, highest = model.plausible_range
         self._flagged.add("implausible", model.target.name, (predictions < lowest) | (predictions > highest), first_row)
-        if self.explain:
-            # The change in the prediction is shared out in proportion to the changes in the linear predictor.
-            contributions *= model.family.slope(model.base, linear - model.base) * (self.predictor.smearing or 1)
+        if wanted.contributions:
+            base = self.predictor.base
+            if not wanted.on_link_scale:  # The change in the prediction is shared out in proportion to them.
+                contributions *= model.family.slope(base, linear - base) * (self.predictor.smearing or 1)
             present = dict(zip(bound.columns, contributions + 0.0, strict=True))
             in_order = (column.name for column in model.columns)
             outputs.contributions = {name: present[name] for name in in_order if name in present}
@@ -104,32 +117,9 @@ class Prediction:
 
     @property
     def base(self) -> float:
-        """The prediction for the average row."""
-        return float(self.predictor.predict(np.array(self.predictor.model.base)))
-
-
-@np.errstate(all="ignore")
-def evaluate(predictor: Predictor, table: Table, options: CellOptions | None) -> tuple[int, Metrics, list[Notice]]:
-    """The rows that have a target, and the metrics on them. The model's weights apply if the table has them."""
-    model, names = predictor.model, Names(table.names)
-    target = names.find(model.target.name)
-    if target is None:
-        raise InvalidInput(f"Evaluating needs the target {quoted(model.target.name)}. {names.hint(model.target.name)}")
-    weight = model.weight and names.find(model.weight.name)
-    readings = [model.target, model.weight] if model.weight and weight else [model.target]
-    places = [table.names.index(name) for name in (target, weight) if name]
-    reader, prediction = NumberReader(readings, options), Prediction(predictor, table, options)
-    totals, first_row = [], 0
-    for batch, outputs in prediction.batches():
-        actual, *given = reader.read([batch[place] for place in places], len(batch[0]), first_row)
-        weights = given[0] if given else np.ones(len(actual))
-        kept = ~np.isnan(actual)
-        if (faulty := kept & ~(weights >= 0)).any():
-            raise InvalidInput(f"Row {first_row + faulty.argmax()} of {quoted(weight)} is not a weight of 0 or more.")
-        if (kept := kept & (weights > 0)).any():
-            predicted = outputs.values["predictions"][None, kept]
-            totals.append(Totals.of(METRICS.values(), actual[kept], predicted, weights[kept]))
-        first_row += len(actual)
-    if not totals:
-        raise InvalidInput(f"No row has a value for the target {quoted(target)}. Send rows that have it.")
-    return pooled(totals).rows, Metrics.model_validate(mean_scores([pooled(totals)])[0]), prediction.notices()
+        """The prediction for the average row, before any offset."""
+        return (
+            self.predictor.base
+            if self._wanted.on_link_scale
+            else float(self.predictor.predict(np.array(self.predictor.base)))
+        )

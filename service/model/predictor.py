@@ -12,7 +12,8 @@ from service.model.inputs import NumberReader, level_index
 from service.model.model import Model
 from service.model.points import Point
 from service.schema import Flags, Floats, Notice
-from service.tables.cells.arrays import Cells, to_arrow
+from service.tables.cells.arrays import Cells, level_of, to_arrow
+from service.tables.cells.reading import cell_fault
 from service.tables.names import Names
 from service.tables.options import CellOptions
 
@@ -55,6 +56,8 @@ class Predictor:
         self.lambda_ = point.lambda_
         self.coefs = model.coefficients(point)
         self.has_weight = np.bincount(model.terms.column, self.coefs != 0, len(model.columns)) > 0
+        self.has_weight[[offset.column for offset in model.offsets]] = True
+        self.base = float(point.of(model.path.bases))
         self.smearing = model.path.smearing_at(point)
         self.for_columns = lru_cache(maxsize=4)(lambda names: BoundPredictor(self, names, None))
 
@@ -72,12 +75,12 @@ class BoundPredictor:
         self._numeric_places = [found[column] for column in self._numeric]
         self._reader = NumberReader([model.columns[column] for column in self._numeric], options)
         self._low, self._high = model.ranges[:, self._numeric, None]
-        self._has_weight = predictor.has_weight
+        self._has_weight, self._base = predictor.has_weight, predictor.base
         categorical = [column for column in found if column in model.lookups]
         self._indexes = [(column, found[column], level_index(model, column, options)) for column in categorical]
 
         self.columns = [model.columns[column].name for column in (*self._numeric, *categorical)]
-        places = np.full(len(model.columns), -1)
+        self.places = places = np.full(len(model.columns), -1)
         places[[*self._numeric, *categorical]] = np.arange(len(self.columns))
         bound = (own.at(predictor.coefs[own.terms], model.terms.mean[own.terms], places) for own in model.effects)
         self._effects = [contribute for contribute in bound if contribute]
@@ -88,9 +91,15 @@ class BoundPredictor:
         def flag(code: str, column: int, flags: Flags) -> None:
             flagged.add(code, self._model.columns[column].name, flags, first_row)
 
+        def refuse(column: int, flags: Flags, fault: str) -> None:
+            if flags.any():
+                row, name = int(flags.argmax()), self._model.columns[column].name
+                cell = level_of(float(numbers[self._numeric.index(column), row])) or ""
+                raise InvalidInput(cell_fault(name, first_row + row, cell, fault))
+
         numbers = self._reader.read([batch[place] for place in self._numeric_places], len(batch[0]), first_row)
         is_usual = (numbers >= self._low) & (numbers <= self._high)
-        inputs = Inputs(numbers, not is_usual.all(), {}, flag)
+        inputs = Inputs(numbers, not is_usual.all(), {}, flag, refuse)
         for place in np.flatnonzero(~is_usual.all(axis=1)).tolist() if inputs.has_gaps else ():
             column, is_gap = self._numeric[place], np.isnan(numbers[place])
             flag("imputed", column, is_gap)
@@ -110,8 +119,8 @@ class BoundPredictor:
     def linear_predictor(self, contributions: Floats) -> Floats:
         """Adds strictly in order, so that not even the last digit depends on the batch."""
         if contributions.shape[1] == 1 and len(contributions):
-            return contributions.cumsum(axis=0)[-1] + self._model.base
-        return contributions.sum(axis=0) + self._model.base
+            return contributions.cumsum(axis=0)[-1] + self._base
+        return contributions.sum(axis=0) + self._base
 
 
 def _match_columns(predictor: Predictor, names: Sequence[str]) -> dict[int, int]:

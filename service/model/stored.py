@@ -4,6 +4,7 @@ Its keys are written out here, so renaming a field cannot change it. To store an
 and teach `_upgraded` to convert what is older.
 """
 
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from service.errors import Unavailable
 from service.families import FAMILIES
 from service.features.levels import ONE_HOT, Lookup, level_suffix
 from service.features.numeric import Lines
-from service.model.details import Details, DominantRows, Sample, Surface
+from service.features.offset import Offset
+from service.model.details import Details, DominantRows, Ranked, Sample, Surface
 from service.model.model import Curve, Model, Path, Terms
 from service.tables.cells.reading import Reading
 from service.tables.options import FileOptions
@@ -23,24 +25,26 @@ Plain = dict[str, Any]
 
 # The keys that each class's fields are stored under. After renaming a field, write "key:field".
 _KEYS: dict[type, str] = {
-    Model: "family target weight file_options target_range target_mean:base training_rows columns ranges effects "
+    Model: "family target weight file_options target_range target_mean:baseline training_rows columns ranges effects "
     "terms path curve",
     Terms: "column suffix level mean scale score selected",
-    Path: "lambdas l1_ratios terms coefs folds_nonzero smearing chosen best within_one_se",
+    Path: "lambdas l1_ratios terms coefs bases folds_nonzero smearing chosen best within_one_se",
     Curve: "metric folds lambdas l1_ratios l1 l2 axes mean se train nonzero path_start",
     Lines: "terms columns",
     Lookup: "terms column encoder levels term_of values",
+    Offset: "terms column is_exposure",
     Details: "residuals residual_count validated_mse variance least_squares baseline least_squares_norms surface "
-    "sample dominant",
+    "sample dominant ranked",
+    Ranked: "expected actual weight confusion",
     Surface: "terms correlations gradients mse l1_weights l2_weights lower upper",
     Sample: "actual predicted feature",
     DominantRows: "rows actual predicted",
 }
 _SECTIONS: dict[type, dict[str, type]] = {
     Model: {"terms": Terms, "path": Path, "curve": Curve},
-    Details: {"surface": Surface, "sample": Sample, "dominant": DominantRows},
+    Details: {"surface": Surface, "sample": Sample, "dominant": DominantRows, "ranked": Ranked},
 }
-_EFFECTS: dict[str, type] = {"lines": Lines, "lookup": Lookup}
+_EFFECTS: dict[str, type] = {"lines": Lines, "lookup": Lookup, "offset": Offset}
 
 
 def to_plain(stored: Model | Details) -> Plain:
@@ -48,7 +52,8 @@ def to_plain(stored: Model | Details) -> Plain:
     if isinstance(stored, Model):
         kinds = {kind: name for name, kind in _EFFECTS.items()}
         data["effects"] = [_dump(effect) | {"kind": kinds[type(effect)]} for effect in stored.effects]
-        data["family"], data["file_options"] = stored.family.key, stored.file_options.model_dump()
+        options = {own.name: getattr(stored.family, own.name) for own in fields(stored.family) if own.init}
+        data["family"], data["file_options"] = (stored.family.key, options), stored.file_options.model_dump()
         data["columns"], data["target"] = _pack(stored.columns), _pack([stored.target])
         data["weight"] = _pack([stored.weight] if stored.weight else [])
     return data
@@ -57,14 +62,15 @@ def to_plain(stored: Model | Details) -> Plain:
 def model_from_plain(stored: Plain) -> Model:
     data = dict(stored) if _version(stored) == FORMAT_VERSION else _upgraded(stored)
     data["effects"] = [_load(_EFFECTS[effect["kind"]], effect) for effect in data["effects"]]
-    data["family"], data["file_options"] = FAMILIES[data["family"]](), FileOptions(**data["file_options"])
+    family, options = data["family"]
+    data["family"], data["file_options"] = FAMILIES[family](**options), FileOptions(**data["file_options"])
     data["columns"], data["target"] = _unpack(data["columns"]), _unpack(data["target"])[0]
     data["weight"] = next(iter(_unpack(data["weight"])), None)
     return _load(Model, data)
 
 
 def details_from_plain(stored: Plain) -> Details:
-    return _load(Details, stored if _version(stored) == FORMAT_VERSION else stored | {"dominant": None})
+    return _load(Details, stored if _version(stored) == FORMAT_VERSION else stored | {"dominant": None, "ranked": None})
 
 
 def _version(stored: Plain) -> int:
@@ -90,10 +96,10 @@ def _load(kind: type, data: Plain) -> Any:
 def _pack(readings: list[Reading]) -> Plain:
     """Thousands of columns are read in only a few ways, so each way is stored once, under the API's names."""
     ways: dict[tuple[Any, ...], int] = {}
-    fields = [field for field in Reading.model_fields if field != "name"]
-    way_of = [ways.setdefault(tuple(getattr(reading, field) for field in fields), len(ways)) for reading in readings]
+    keys = [field for field in Reading.model_fields if field != "name"]
+    way_of = [ways.setdefault(tuple(getattr(reading, key) for key in keys), len(ways)) for reading in readings]
     names = [reading.name for reading in readings]
-    return {"names": names, "way_of": way_of, "ways": [dict(zip(fields, way, strict=True)) for way in ways]}
+    return {"names": names, "way_of": way_of, "ways": [dict(zip(keys, way, strict=True)) for way in ways]}
 
 
 def _unpack(packed: Plain) -> list[Reading]:
@@ -122,7 +128,8 @@ def _upgraded(old: Plain) -> Plain:
         effects.append({"kind": "lookup", "encoder": lookup["encoder"]} | new)
     ks = curve and ([None] * len(curve["mean"]) if curve["k"] is None else curve["k"].tolist())
     return old | {
-        "family": "gaussian" if old["path"]["smearing"] is None else "log_gaussian",
+        "family": ("gaussian" if old["path"]["smearing"] is None else "log_gaussian", {}),
+        "path": old["path"] | {"bases": np.full(len(old["path"]["lambdas"]), old["target_mean"])},
         "file_options": {},
         "target_range": None,
         "ranges": ranges,

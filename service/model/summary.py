@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
+from service.families.family import Label
 from service.families.metrics import METRICS
 from service.schema import Notice, Schema
 from service.tables.cells.reading import ColumnType
@@ -19,7 +20,7 @@ def _list_other_metrics(schema: dict[str, Any]) -> None:
 class Metrics(Schema):
     """Errors in the target's own units, weighted if rows are. An undefined one is null."""
 
-    # Every model has the fields below, and a new one has every other metric too.
+    # Every model has the fields below, and a new one has every other metric of its family too.
     model_config = ConfigDict(extra="allow", json_schema_extra=_list_other_metrics)
 
     mse: float | None
@@ -73,6 +74,12 @@ class Summary(Schema):
 
     target: str
     """The column that the model predicts."""
+    family: str = "gaussian"
+    """How the target is modelled: gaussian, binomial, poisson, gamma or tweedie."""
+    classes: tuple[Label, Label] | None = Field(None, exclude_if=lambda classes: classes is None)
+    """For binomial, the negative class and the positive one, whose probability is predicted."""
+    power: float | None = Field(None, exclude_if=lambda power: power is None)
+    """For tweedie, the power of the mean that the variance grows as."""
     penalty: PenaltyType
     """The kind of penalty."""
     lambda_: float = Field(alias="lambda")

@@ -7,6 +7,8 @@ import numpy as np
 from service.model.model import Model
 from service.model.points import Point
 
+_LARGEST_LOG = 709  # Of a float.
+
 
 def _labels(model: Model, term: int) -> dict[str, Any]:
     column = model.columns[model.terms.column[term]].name
@@ -27,6 +29,7 @@ def coefficients(model: Model, point: Point, *, only_nonzero: bool = False) -> d
     figures = {
         "coefficient": coefs,
         "standardized": coefs * terms.scale,
+        **({"ratio": np.exp(np.minimum(coefs, _LARGEST_LOG))} if model.family.ratio else {}),
         "stability": stability,
         "score": terms.score,
         "selected": terms.selected,

@@ -41,7 +41,7 @@ def comparisons(subject: Subject) -> list[Comparison]:
     details, found = subject.details, []
     for rows, name in _ROWS.items():
         if own := getattr(subject.summary.metrics, rows):
-            others = details.least_squares[rows], details.baseline[rows]
+            others = (details.least_squares or {}).get(rows), details.baseline[rows]
             found.append(Comparison(name, own, *(Metrics(**other) if other else None for other in others)))
     return found
 

@@ -74,14 +74,15 @@ class Contour(Schema):
 
 
 def contour(model: Model, details: Details, point: Point, x: str | None, y: str | None, *, steps: int = 61) -> Contour:
-    surface = details.surface
+    if (surface := details.surface) is None:
+        raise NotFound(f"Contours of the squared error are for gaussian models, and this one is {model.family.name}.")
     coefs = (model.coefficients(point) * model.terms.scale)[surface.terms]
     first, second = _choose_pair(model, surface, coefs, x, y)
 
     def pair(values: Floats, of_intercept: float) -> Floats:
         return np.array([of_intercept if first is None else values[first], values[second]])
 
-    solution, gradient = pair(coefs, model.base), pair(point.of(surface.gradients), 0)
+    solution, gradient = pair(coefs, point.of(model.path.bases)), pair(point.of(surface.gradients), 0)
     correlation = 0.0 if first is None else float(np.clip(surface.correlations[first, second], -1, 1))
     mse, l1_ratio = _mse(model, surface, point), point.of(model.path.l1_ratios)
 

@@ -6,13 +6,15 @@ One Cholesky factor serves the whole path. When l2 changes it goes stale, and th
 conjugate gradients until those have cost as much as a new factor would.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from service.schema import Floats, Ints
+from service.schema import Flags, Floats, Ints
 from service.solvers import cholesky
-from service.solvers.cholesky import dot
-from service.solvers.compiled import allocating_kernel, kernel
-from service.solvers.problem import Penalty
+from service.solvers.cholesky import copy, dot
+from service.solvers.compiled import kernel
+from service.solvers.problem import Gram, NotOptimal, Penalty
 
 ROUNDOFF = 2e-15  # Of a gradient entry, per unit of sum|b|.
 _MOST_EASING = 5e3
@@ -28,60 +30,99 @@ def allowance(tolerance: float, attempt: int, coef: Floats) -> float:
     return tolerance * min(1 + (attempt / 40) ** 6, _MOST_EASING) + ROUNDOFF * size
 
 
-@allocating_kernel
-def follow_path(
-    gram: Floats, cross: Floats, l1s: Floats, l2s: Floats, penalty: Penalty, start: Floats, tolerance: float
-) -> tuple[Floats, bool]:
-    """The coefficients at each (l1, l2), and whether all met the optimality conditions."""
-    terms = len(cross)
-    path = np.zeros((len(l1s), terms))
-    coef, sign = start.copy(), np.empty(terms)
-    factor = np.empty((terms, terms | 1))  # An odd stride avoids cache conflicts.
-    work = np.empty((6, terms))
-    active, is_active = np.empty(terms, np.int64), np.zeros(terms, np.bool_)
-    gradient, gains, found = np.empty(terms), np.empty(terms), np.empty(terms, np.int64)
-    size = 0
-    for j in range(terms):
-        if coef[j] != 0 and penalty.lower[j] < coef[j] < penalty.upper[j]:
-            active[size], is_active[j], sign[j] = j, True, np.sign(coef[j])
-            size += 1
-    _update_gradient(gram, cross, coef, gradient, found)
-    factored_l2, debt = 0.0, np.inf
+class ActiveSets(NamedTuple):
+    """What the method carries from one point to the next. Each array has a row for each of several problems."""
 
-    for point in range(len(l1s)):
-        l1, l2 = l1s[point], l2s[point]
-        for attempt in range(1000 + 20 * terms):
-            residual, worst = work[0], 0.0
-            limit = allowance(tolerance, attempt, coef)
-            for i in range(size):
-                j = active[i]
-                residual[i] = gradient[j] - l2 * penalty.l2_weights[j] * coef[j] - l1 * penalty.l1_weights[j] * sign[j]
-                worst = max(worst, abs(residual[i]))
-            if debt == np.inf or (l2 != factored_l2 and debt >= min(size / 8, 8 + size / 40)):
-                factored_l2, debt = l2, 0.0
-                _extend(factor, 0, size, active, gram, l2, penalty.l2_weights, work[1])
-            # At a new point, let the active terms move first: on correlated terms most gains then vanish.
-            if attempt > 0 or worst <= limit:
-                entering = _entering(gradient, coef, is_active, l1, l2, penalty, limit, sign, gains, found)
-                if worst <= limit and entering == 0:
-                    break
-                before = size
-                for j in found[: min(entering, 8 + size // 4)]:
-                    active[size], is_active[j], residual[size] = j, True, gains[j]
-                    size += 1
-                _extend(factor, before, size, active, gram, factored_l2, penalty.l2_weights, work[1])
-            while size:
-                debt += _newton_step(factor, size, active, penalty.l2_weights, l2 - factored_l2, work, limit)
-                before = size
-                size = _advance(factor, size, active, is_active, coef, sign, l1, penalty, work)
-                if size == before:
-                    break
-            _update_gradient(gram, cross, coef, gradient, found)
-        else:
-            return path, False
-        for j in range(terms):
-            path[point, j] = coef[j]
-    return path, True
+    coefs: Floats
+    gradients: Floats  # cross - gram @ coefs
+    factors: Floats  # Of the active terms' Gram matrix, with its ridge.
+    active: Ints  # In the factor's order.
+    is_active: Flags
+    signs: Floats
+    sizes: Ints  # Active terms.
+    factored_l2: Floats
+    debts: Floats  # Iterations that a stale factor has cost. Infinite if it is of no use.
+    work: Floats
+    found: Ints
+
+    @classmethod
+    def starting_at(cls, coefs: Floats, lower: Floats, upper: Floats) -> "ActiveSets":
+        """All are (problems, terms). `gradients` is left for the caller to fill in."""
+        count, terms = coefs.shape
+        is_active = (coefs != 0) & (lower < coefs) & (coefs < upper)
+        return cls(
+            coefs=coefs.copy(),
+            gradients=np.empty(coefs.shape),
+            factors=np.empty((count, terms, terms | 1)),  # An odd stride avoids cache conflicts.
+            active=(~is_active).argsort(kind="stable"),
+            is_active=is_active,
+            signs=np.sign(coefs),
+            sizes=is_active.sum(axis=1),
+            factored_l2=np.zeros(count),
+            debts=np.full(count, np.inf),
+            work=np.empty((count, 7, terms)),
+            found=np.empty(coefs.shape, np.int64),
+        )
+
+
+def follow_path(gram: Gram, l1: Floats, l2: Floats, penalty: Penalty, start: Floats, tolerance: float) -> Floats:
+    """The coefficients at each (l1, l2)."""
+    sets, path = ActiveSets.starting_at(start[None], penalty.lower, penalty.upper), np.empty((len(l1), len(start)))
+    if not _follow(sets, gram.matrix, gram.cross, l1, l2, penalty, tolerance, path):
+        raise NotOptimal
+    return path
+
+
+@kernel
+def _follow(
+    sets: ActiveSets, gram: Floats, cross: Floats, l1: Floats, l2: Floats, penalty: Penalty, aim: float, path: Floats
+) -> bool:
+    update_gradient(gram, cross, sets.coefs[0], sets.gradients[0], sets.found[0])
+    for point in range(len(l1)):
+        if not solve_point(sets, 0, gram, cross, l1[point], l2[point], penalty, aim):
+            return False
+        copy(sets.coefs[0], path[point])
+    return True
+
+
+@kernel
+def solve_point(
+    sets: ActiveSets, own: int, gram: Floats, cross: Floats, l1: float, l2: float, penalty: Penalty, tolerance: float
+) -> bool:
+    """Move problem `own` to its optimum, in place. Returns whether it met the optimality conditions."""
+    coef, gradient, sign, factor = sets.coefs[own], sets.gradients[own], sets.signs[own], sets.factors[own]
+    active, is_active, work, found = sets.active[own], sets.is_active[own], sets.work[own], sets.found[own]
+    size, factored_l2, debt = sets.sizes[own], sets.factored_l2[own], sets.debts[own]
+    residual, gains, is_optimal = work[0], work[6], False
+    for attempt in range(1000 + 20 * len(cross)):
+        worst, limit = 0.0, allowance(tolerance, attempt, coef)
+        for i in range(size):
+            j = active[i]
+            residual[i] = gradient[j] - l2 * penalty.l2_weights[j] * coef[j] - l1 * penalty.l1_weights[j] * sign[j]
+            worst = max(worst, abs(residual[i]))
+        if debt == np.inf or (l2 != factored_l2 and debt >= min(size / 8, 8 + size / 40)):
+            factored_l2, debt = l2, 0.0
+            _extend(factor, 0, size, active, gram, l2, penalty.l2_weights, work[1])
+        # At a new point, let the active terms move first: on correlated terms most gains then vanish.
+        if attempt > 0 or worst <= limit:
+            entering = _entering(gradient, coef, is_active, l1, l2, penalty, limit, sign, gains, found)
+            is_optimal = worst <= limit and entering == 0
+            if is_optimal:
+                break
+            before = size
+            for j in found[: min(entering, 8 + size // 4)]:
+                active[size], is_active[j], residual[size] = j, True, gains[j]
+                size += 1
+            _extend(factor, before, size, active, gram, factored_l2, penalty.l2_weights, work[1])
+        while size:
+            debt += _newton_step(factor, size, active, penalty.l2_weights, l2 - factored_l2, work, limit)
+            before = size
+            size = _advance(factor, size, active, is_active, coef, sign, l1, penalty, work)
+            if size == before:
+                break
+        update_gradient(gram, cross, coef, gradient, found)
+    sets.sizes[own], sets.factored_l2[own], sets.debts[own] = size, factored_l2, debt
+    return is_optimal
 
 
 @kernel
@@ -99,7 +140,7 @@ def _extend(
 
 
 @kernel
-def _update_gradient(gram: Floats, cross: Floats, coef: Floats, gradient: Floats, used: Ints) -> None:
+def update_gradient(gram: Floats, cross: Floats, coef: Floats, gradient: Floats, used: Ints) -> None:
     """From scratch, so that no error builds up and the stopping rule is a true check."""
     last = -1
     for j in range(len(coef)):
@@ -117,7 +158,7 @@ def _update_gradient(gram: Floats, cross: Floats, coef: Floats, gradient: Floats
 def _entering(
     gradient: Floats,
     coef: Floats,
-    is_active: np.ndarray,
+    is_active: Flags,
     l1: float,
     l2: float,
     penalty: Penalty,
@@ -188,7 +229,7 @@ def _advance(
     factor: Floats,
     size: int,
     active: Ints,
-    is_active: np.ndarray,
+    is_active: Flags,
     coef: Floats,
     sign: Floats,
     l1: float,

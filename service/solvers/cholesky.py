@@ -31,6 +31,13 @@ def dot(left: Floats, right: Floats) -> float:
 
 
 @kernel
+def copy(source: Floats, out: Floats) -> None:
+    """Assigning to a slice would need the runtime, and take seconds to compile."""
+    for j in range(len(out)):
+        out[j] = source[j]
+
+
+@kernel
 def _forward(r: Floats, size: int, x: Floats) -> None:
     """Solve R'x = x in place."""
     for i in range(0, size, 4):

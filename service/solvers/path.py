@@ -3,11 +3,11 @@
 import numpy as np
 
 from service.schema import Floats
-from service.solvers.active_set import ROUNDOFF
+from service.solvers.active_set import ROUNDOFF, follow_path
 from service.solvers.problem import Data, NotOptimal, Penalty, Rows, violations
 from service.solvers.spectrum import decompose
 from service.solvers.twins import find_twins
-from service.solvers.working_set import follow_gram, follow_wide
+from service.solvers.working_set import follow_wide
 
 # Shares of the lasso's lambda_max: what solvers aim for, and what may be served.
 AIM = 1e-11
@@ -49,7 +49,7 @@ def _solve_iteratively(data: Data, l1: Floats, l2: Floats, penalty: Penalty) -> 
 def _follow(data: Data, l1: Floats, l2: Floats, penalty: Penalty, tolerance: float) -> Floats:
     if isinstance(data, Rows) and len(data.cross) > 2 * len(data.y) + 200:
         return follow_wide(data, l1, l2, penalty, tolerance)
-    return follow_gram(data.as_gram(), l1, l2, penalty, np.zeros(len(data.cross)), tolerance)
+    return follow_path(data.as_gram(), l1, l2, penalty, np.zeros(len(data.cross)), tolerance)
 
 
 def check_path(data: Data, coefs: Floats, l1: Floats, l2: Floats, penalty: Penalty) -> None:

@@ -6,12 +6,12 @@ several points are arrays of shape (points, terms).
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from service.schema import Floats, Ints
-from service.solvers.compiled import allocating_kernel
+from service.solvers.compiled import allocating_kernel, kernel
 
 _ALL = slice(None)
 
@@ -32,7 +32,7 @@ class Penalty(NamedTuple):
     lower: Floats
     upper: Floats
 
-    def subset(self, terms: Ints) -> "Penalty":
+    def subset(self, terms: Any) -> "Penalty":
         return Penalty(*(values[terms] for values in self))
 
 
@@ -96,20 +96,26 @@ def _rows(matrix: Floats, terms: Ints) -> Floats:
     return matrix if len(terms) == len(matrix) else matrix[terms]
 
 
+@kernel
+def violation(gradient: Floats, coefs: Floats, l1: float, l2: float, penalty: Penalty) -> float:
+    """The most that any one coefficient could gain by moving: 0 at the optimum."""
+    most = 0.0
+    for j in range(len(coefs)):
+        coef, threshold = coefs[j], l1 * penalty.l1_weights[j]
+        pull = gradient[j] - l2 * penalty.l2_weights[j] * coef
+        if not (penalty.lower[j] <= coef <= penalty.upper[j] and pull == pull):
+            most = np.inf
+        if coef < penalty.upper[j]:
+            most = max(most, pull + (threshold if coef < 0 else -threshold))
+        if coef > penalty.lower[j]:
+            most = max(most, -pull + (threshold if coef > 0 else -threshold))
+    return most
+
+
 @allocating_kernel
 def violations(gradients: Floats, coefs: Floats, l1: Floats, l2: Floats, penalty: Penalty) -> Floats:
-    """At each point, the most that any one coefficient could gain by moving: 0 at the optimum."""
-    worst = np.zeros(len(l1))
+    """At each of several points."""
+    worst = np.empty(len(l1))
     for point in range(len(l1)):
-        most = 0.0
-        for j in range(coefs.shape[1]):
-            coef, threshold = coefs[point, j], l1[point] * penalty.l1_weights[j]
-            pull = gradients[point, j] - l2[point] * penalty.l2_weights[j] * coef
-            if not penalty.lower[j] <= coef <= penalty.upper[j]:
-                most = np.inf
-            if coef < penalty.upper[j]:
-                most = max(most, pull + (threshold if coef < 0 else -threshold))
-            if coef > penalty.lower[j]:
-                most = max(most, -pull + (threshold if coef > 0 else -threshold))
-        worst[point] = most
+        worst[point] = violation(gradients[point], coefs[point], l1[point], l2[point], penalty)
     return worst

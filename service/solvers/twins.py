@@ -26,7 +26,13 @@ class Twins:
         return Penalty(own.l1_weights, own.l2_weights / sizes, own.lower * sizes, own.upper * sizes)
 
     def shared(self, coefs: Floats) -> Floats:
-        return (coefs / self.sizes)[:, self.leader_of] * self.signs + 0.0
+        return self.shared_among(np.arange(len(self.leaders)), coefs)[1]
+
+    def shared_among(self, places: Ints, coefs: Floats) -> tuple[Ints, Floats]:
+        """From the coefficients of the leaders at these places, to the terms they stand for and theirs."""
+        terms = np.flatnonzero(np.isin(self.leader_of, places))
+        leaders = self.leader_of[terms]
+        return terms, coefs[:, places.searchsorted(leaders)] / self.sizes[leaders] * self.signs[terms] + 0.0
 
 
 def find_twins(data: Data, penalty: Penalty) -> Twins | None:

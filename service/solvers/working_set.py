@@ -5,23 +5,16 @@ import numpy as np
 from service.schema import Floats, Ints
 from service.solvers import dual
 from service.solvers.active_set import follow_path
-from service.solvers.problem import Gram, NotOptimal, Penalty, Rows, violations
+from service.solvers.problem import Penalty, Rows, violations
 
-_POINTS_A_ROUND = 10
+POINTS_A_ROUND = 10
 _SPARE_TERMS = 100
-
-
-def follow_gram(gram: Gram, l1: Floats, l2: Floats, penalty: Penalty, start: Floats, tolerance: float) -> Floats:
-    coefs, converged = follow_path(gram.matrix, gram.cross, l1, l2, penalty, start, tolerance)
-    if not converged:
-        raise NotOptimal
-    return coefs
 
 
 def follow_wide(data: Rows, l1: Floats, l2: Floats, penalty: Penalty, tolerance: float) -> Floats:
     path = np.zeros((len(l1), len(data.cross)))
     coef, gradient = np.zeros(len(data.cross)), data.cross
-    resting = np.zeros((_POINTS_A_ROUND, len(coef)))
+    resting = np.zeros((POINTS_A_ROUND, len(coef)))
     working: Ints = np.empty(0, np.int64)
     done = 0
     while done < len(l1):
@@ -30,10 +23,11 @@ def follow_wide(data: Rows, l1: Floats, l2: Floats, penalty: Penalty, tolerance:
             working = working[:0]
             done += 1
             continue
-        points = slice(done, done + _POINTS_A_ROUND)
-        working = _widen(working if len(working) else np.flatnonzero(coef), gradient, penalty)
+        points = slice(done, done + POINTS_A_ROUND)
+        working = working if len(working) else np.flatnonzero(coef)
+        working = widen(working, gradient, penalty, room_for(len(working)))
         gram = data.subset(working).as_gram()
-        coefs = follow_gram(gram, l1[points], l2[points], penalty.subset(working), coef[working], tolerance)
+        coefs = follow_path(gram, l1[points], l2[points], penalty.subset(working), coef[working], tolerance)
         gradients = data.gradient(working, coefs)
         last_gradient = gradients[-1].copy()
         gradients[:, working] = 0
@@ -50,9 +44,15 @@ def follow_wide(data: Rows, l1: Floats, l2: Floats, penalty: Penalty, tolerance:
     return path
 
 
-def _widen(kept: Ints, gradient: Floats, penalty: Penalty) -> Ints:
+def room_for(kept: int) -> int:
+    """The size of a working set that holds this many terms, and those likely to join them in a round."""
+    return kept + _SPARE_TERMS + kept // 2
+
+
+def widen(kept: Ints, gradient: Floats, penalty: Penalty, size: int) -> Ints:
+    """`kept`, and the terms that are nearest to entering."""
     pull = np.maximum(gradient * (penalty.upper > 0), -gradient * (penalty.lower < 0))
     priority = pull / np.maximum(penalty.l1_weights, 1e-150)
     priority[kept] = np.inf
-    count = min(len(priority), len(kept) + _SPARE_TERMS + len(kept) // 2)
+    count = min(len(priority), size)
     return np.sort(np.argpartition(priority, -count)[-count:])

@@ -12,7 +12,7 @@ from service.schema import Notice
 from service.training.design.design import FIRST_NUMBER, TARGET
 from service.training.diagnostics.assessment import Assessment
 from service.training.diagnostics.dominance import Dominance
-from service.training.diagnostics.residuals import path_residuals, shown_rows
+from service.training.diagnostics.residuals import path_residuals, ranked_rows, shown_rows
 from service.training.fitting.fitter import BASELINE, MODEL, UNPENALIZED
 from service.training.planning.plan import Plan
 from service.training.search.search import Search
@@ -25,13 +25,16 @@ def build_model(plan: Plan, search: Search, assessment: Assessment) -> Model:
         l1_ratios=search.candidate.l1_ratios,
         terms=fit.terms,
         coefs=fit.coefs + 0.0,  # Adding 0 turns -0 into 0.
+        bases=fit.bases,
         folds_nonzero=validation.folds_nonzero(search.winner) if validation else None,
         smearing=assessment.predictors.path_smearing,
         chosen=search.chosen,
         best=search.best if validation else None,
         within_one_se=search.within_one_se if validation else None,
     )
-    ranges = np.tile([[-np.inf], [np.inf]], len(plan.features))
+    columns = [*plan.features, *plan.offset_columns]
+    effects = [feature.effect(terms) for feature, terms in zip(design.features, design.feature_terms, strict=True)]
+    ranges = np.tile([[-np.inf], [np.inf]], len(columns))
     ranges[:, design.numeric_columns] = assessment.ranges[:, FIRST_NUMBER:]
     return Model(
         family=plan.family,
@@ -39,11 +42,11 @@ def build_model(plan: Plan, search: Search, assessment: Assessment) -> Model:
         weight=plan.weight,
         file_options=plan.file_options,
         target_range=tuple(assessment.ranges[:, TARGET].tolist()),
-        base=float(search.problem.mean_response),
+        baseline=float(search.final.baseline.bases[0]),
         training_rows=search.problem.split.rows,
-        columns=list(plan.features),
+        columns=list(columns),
         ranges=ranges,
-        effects=[feature.effect(terms) for feature, terms in zip(design.features, design.feature_terms, strict=True)],
+        effects=[*effects, *plan.offsets],
         terms=_terms(search),
         path=path,
         curve=_curve(search),
@@ -85,25 +88,26 @@ def _curve(search: Search) -> Curve | None:
 
 
 def build_details(search: Search, assessment: Assessment, dominance: Dominance | None) -> Details:
-    validation, unpenalized = search.validation, search.final.unpenalized
-    residuals = validated_mse = None
-    if validation:
-        residuals, validated_mse = path_residuals(search, validation, assessment.sample)
-        if search.metric is MSE:  # Then it is known from all rows, not a sample.
-            validated_mse = search.by_candidate(validation.losses)[search.winner]
-    standardized = unpenalized.coefs[0] * search.problem.scales[unpenalized.terms]
-    return Details(
-        residuals=residuals,
-        residual_count=sum(len(batch.rows) for batch in assessment.sample) if validation else 0,
-        validated_mse=validated_mse,
-        variance=validation.variance(search.winner) if validation else None,
-        least_squares=assessment.metrics[UNPENALIZED],
+    validation, unpenalized, family = search.validation, search.final.unpenalized, search.scorer.family
+    details = Details(
         baseline=assessment.metrics[BASELINE],
-        least_squares_norms=(float(np.abs(standardized).sum()), float(np.linalg.norm(standardized))),
-        surface=_surface(search),
         sample=shown_rows(search.problem.design, assessment.sample, assessment.sample_predictions),
         dominant=dominance.rows if dominance else None,
+        ranked=ranked_rows(assessment.most_trusted, has_classes=bool(family.labels)),
     )
+    if validation and not family.labels:
+        details.residuals, mean_squares = path_residuals(search, validation, assessment.sample)
+        details.residual_count = sum(len(batch.rows) for batch in assessment.sample)
+    if unpenalized:
+        standardized = unpenalized.coefs[0] * search.problem.scales[unpenalized.terms]
+        details.least_squares, details.surface = assessment.metrics[UNPENALIZED], _surface(search)
+        details.least_squares_norms = float(np.abs(standardized).sum()), float(np.linalg.norm(standardized))
+    if validation and unpenalized:
+        # Where it is the job's metric, it is known from all rows, not a sample.
+        is_known = search.metric is MSE
+        details.validated_mse = search.by_candidate(validation.losses)[search.winner] if is_known else mean_squares
+        details.variance = validation.variance(search.winner, np.fmin.reduce(details.validated_mse))
+    return details
 
 
 def _surface(search: Search) -> Surface:
@@ -125,6 +129,8 @@ def build_summary(plan: Plan, search: Search, assessment: Assessment, model: Mod
     encoders = {lookup.column: lookup.encoder for lookup in model.lookups.values()}
     return Summary(
         target=plan.target.name,
+        family=plan.family.name,
+        **asdict(plan.family) if plan.family.labels or plan.config.family == "tweedie" else {},
         penalty=plan.config.penalty.type,
         lambda_=path.lambdas[path.chosen],
         l1_ratio=path.l1_ratios[path.chosen],
@@ -151,8 +157,9 @@ def build_summary(plan: Plan, search: Search, assessment: Assessment, model: Mod
 def _filled_config(plan: Plan, search: Search) -> dict:
     config, penalty = plan.config.model_dump(mode="json"), plan.config.penalty
     config["features"] = [column.name for column in plan.features]
+    config["family"], config["positive"] = plan.family.name, plan.family.labels and plan.family.labels[1]
     if search.validation:
-        config["cv"]["folds"] = config["cv"]["folds"] or search.validation.folds
+        config["cv"] |= {"folds": config["cv"]["folds"] or search.validation.folds, "metric": plan.metric.name}
     if not penalty.is_textbook:
         ratios = list(dict.fromkeys(float(candidate.l1_ratios[0]) for candidate in search.candidates))
         if penalty.type == "elastic_net":

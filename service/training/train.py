@@ -1,7 +1,7 @@
 """The one route from a dataset and a config to a model: plan, design, fit and search, diagnose, assemble."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,12 +16,15 @@ from service.solvers.problem import LostDigits, NotOptimal
 from service.tables.dataset import Dataset
 from service.training.assembly import build_details, build_model, build_summary
 from service.training.design.design import Design
+from service.training.design.kept import KeptRows, shelf_for
 from service.training.design.rows import LoadedRows
 from service.training.design.splits import partition
 from service.training.diagnostics.assessment import Assessment
 from service.training.diagnostics.dominance import find_dominant_rows
 from service.training.diagnostics.verdict import judge
 from service.training.fitting.candidate import Variant
+from service.training.fitting.fitter import Fitter
+from service.training.fitting.likelihood import Likelihood
 from service.training.fitting.moments import CrossProducts, Moments, RowFactors
 from service.training.fitting.squared_loss import SquaredLoss
 from service.training.planning.checks import checked_plan
@@ -50,13 +53,15 @@ def train(
 ) -> Trained:
     plan = checked_plan(dataset, config, memory_limit)
     report("reading", 0.02)
-    with _blas.limit(limits=1), np.errstate(all="ignore"), closing(LoadedRows(dataset, plan)) as rows:
+    with _blas.limit(limits=1), np.errstate(all="ignore"), ExitStack() as files:
+        rows = files.enter_context(closing(LoadedRows(dataset, plan)))
         design = Design(plan, rows, partition(rows, plan))
         report("summarizing", 0.15)
         # Cross products are quicker, and the rows keep more digits.
         for kind in (CrossProducts, RowFactors) if CrossProducts.suits(design) else (RowFactors,):
             try:
-                return _finish(plan, _search(plan, kind(design), report), report)
+                moments = kind(design)
+                return _finish(plan, _search(plan, moments, _fitter(plan, moments, files), report), report)
             except (LostDigits, NotOptimal, np.linalg.LinAlgError) as error:
                 log.info("fit not accurate", moments=kind.__name__, cause=type(error).__name__)
     raise InvalidInput(
@@ -65,13 +70,19 @@ def train(
     )
 
 
-def _search(plan: Plan, moments: Moments, report: Progress) -> Search:
+def _fitter(plan: Plan, moments: Moments, files: ExitStack) -> Fitter:
+    if plan.family.is_least_squares:
+        return (SpectralRidge if plan.is_closed_form_loo else SquaredLoss)(moments, plan.term_rules())
+    kept = KeptRows.of(moments.design, files.enter_context(closing(shelf_for(moments.design))))
+    return Likelihood(moments, plan.term_rules(), plan.family, kept)
+
+
+def _search(plan: Plan, moments: Moments, fitter: Fitter, report: Progress) -> Search:
     config, penalty = plan.config, plan.config.penalty
-    fitter = (SpectralRidge if config.is_closed_form_loo else SquaredLoss)(moments, plan.term_rules())
     scorer = Scorer(moments, plan.family)
     variants = [Variant(k=k) for k in config.ks] or [Variant()]
     for depth in range(DEPTHS):
-        grid = make_grid(fitter.whole, penalty, config.default_mixes, variants, depth)
+        grid = make_grid(fitter, penalty, config.default_mixes, variants, depth)
         search = run_search(
             fitter, scorer, grid, plan.metric, config.cv, lambda done: report("validating", 0.3 + 0.6 * done)
         )
@@ -84,7 +95,7 @@ def _search(plan: Plan, moments: Moments, report: Progress) -> Search:
 def _finish(plan: Plan, search: Search, report: Progress) -> Trained:
     report("measuring", 0.9)
     assessment = Assessment(search, by_row=plan.config.cv is not None and plan.config.cv.folds == "loo")
-    dominance = find_dominant_rows(search.problem.design, assessment)
+    dominance = find_dominant_rows(search.problem.design, plan.family, assessment)
     warnings = plan.notices + judge(search, assessment, dominance, plan.features)
     model = build_model(plan, search, assessment)
     details = build_details(search, assessment, dominance)

@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 from structlog.testing import capture_logs
 
-from service.families.metrics import METRICS
+from service.families import Gaussian
+from service.families.metrics import metrics_of
 from service.features.encoders import ENCODERS
 from service.training.design import rows
 from tests.direct.training import predict, train_on
@@ -31,7 +32,10 @@ def test_validation_scores_equal_the_oracles(name):
     assert_allclose(curve.mean, expected.mean(axis=0), 1e-6, 1e-9)
 
 
-@pytest.mark.parametrize("metric", METRICS.values(), ids=METRICS)
+GAUSSIAN_METRICS = metrics_of(Gaussian())
+
+
+@pytest.mark.parametrize("metric", GAUSSIAN_METRICS.values(), ids=GAUSSIAN_METRICS)
 def test_any_metric_is_reported_and_chooses_its_best_point(metric):
     trained = train_on(TABLE, **CONFIG | {"cv": {"folds": 4, "metric": metric.name}})
     scores, actual = trained.summary.metrics.model_dump(), TABLE.y.to_numpy()
@@ -49,8 +53,8 @@ def test_any_encoder_predicts_finds_a_signal_and_leaks_none(encoder):
     table = pd.DataFrame({"level": level, "id": rng.integers(150, size=400), "y": level + 0.5 * rng.normal(size=400)})
 
     def validated_r2(column):
-        trained = train_on(table, features=[column], encoders={column: encoder}, cv=3, penalty="ridge")
-        assert np.isfinite(predict(trained.model, pd.DataFrame({column: [0, None, "new"]}))).all()
+        trained = train_on(table, features=[column], encoders={column: encoder}, cv=3, penalty="ridge", unseen="zero")
+        assert (abs(predict(trained.model, pd.DataFrame({column: [0, None, "new"]}))) < 100).all()
         return trained.summary.metrics.cv.r2
 
     assert validated_r2("level") > 0.5

@@ -18,6 +18,7 @@ from sklearn.model_selection import (
     KFold,
     LeaveOneGroupOut,
     LeaveOneOut,
+    StratifiedKFold,
     TimeSeriesSplit,
     train_test_split,
 )
@@ -50,7 +51,7 @@ def random_table(seed, rows=120, numeric=4, rare=True):
 
 
 def features_of(table):
-    return [name for name in table if name not in ("y", "w", "group", "time", "fold")]
+    return [name for name in table if name not in ("y", "w", "group", "time", "fold", "offset", "years")]
 
 
 def split_test(table, config):
@@ -63,10 +64,11 @@ def split_test(table, config):
     if "group_column" in cv:
         splitter = GroupShuffleSplit(1, test_size=test["fraction"], random_state=test["seed"])
         return [table.iloc[rows] for rows in next(splitter.split(table, groups=table.group))]
-    return train_test_split(table, test_size=test["fraction"], random_state=test["seed"])
+    strata = table.y if config.get("family") == "binomial" else None
+    return train_test_split(table, test_size=test["fraction"], random_state=test["seed"], stratify=strata)
 
 
-def split_folds(table, cv):
+def split_folds(table, cv, stratified=False):
     shuffle = cv.get("shuffle", True)
     order = {"shuffle": shuffle, "random_state": cv.get("seed", 0) if shuffle else None}
     if "time_column" in cv:
@@ -77,7 +79,9 @@ def split_folds(table, cv):
         return list(GroupKFold(cv["folds"], **order).split(table, groups=table.group))
     if "fold_column" in cv:
         return list(LeaveOneGroupOut().split(table, groups=table.fold))
-    return list((LeaveOneOut() if cv["folds"] == "loo" else KFold(cv["folds"], **order)).split(table))
+    if cv["folds"] == "loo":
+        return list(LeaveOneOut().split(table))
+    return list((StratifiedKFold if stratified else KFold)(cv["folds"], **order).split(table, table.y))
 
 
 class Preparation:

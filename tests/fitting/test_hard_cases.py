@@ -206,7 +206,14 @@ def test_ties_go_to_the_larger_lambda_then_ratio_then_smaller_k(api):
 def test_a_constant_target_predicts_itself(api):
     model = api.train({"x": list(range(12)), "y": [0.1] * 12}, target="y")
     assert api.predict(model, [{"x": 99}])["predictions"] == [0.1]
-    assert model["metrics"]["train"] == {"mse": 0, "rmse": 0, "mae": 0, "r2": None}
+    assert model["metrics"]["train"] == {
+        "mse": 0,
+        "rmse": 0,
+        "mae": 0,
+        "r2": None,
+        "deviance": 0,
+        "deviance_explained": None,
+    }
 
 
 @pytest.mark.parametrize("ratio", [0, 0.3, 1])

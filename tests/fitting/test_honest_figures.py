@@ -67,8 +67,9 @@ def test_a_trend_validated_forward_is_judged_on_all_its_held_out_rows(api):
         lambda y: -np.log(y).round(2),
         lambda y: y * np.random.default_rng(0).uniform(0.98, 1.02, len(y)),
         lambda y: (0.05 * y).round().mask(np.arange(len(y)) % 7 == 0),
+        lambda y: pd.qcut(y, 4, ["cheap", "fair", "dear", "luxury"]).astype(str),
     ],
-    ids=["rounded", "tax brackets", "logarithm", "a near copy", "with gaps"],
+    ids=["rounded", "tax brackets", "logarithm", "a near copy", "with gaps", "bands"],
 )
 @pytest.mark.parametrize("transform", [None, "log"])
 def test_a_column_computed_from_the_target_is_a_leak(api, derive, transform):
@@ -80,7 +81,9 @@ def test_a_column_computed_from_the_target_is_a_leak(api, derive, transform):
 def test_a_strong_cause_is_no_leak(api):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"dose": rng.integers(12, size=200), "other": rng.normal(size=200)})
-    assert api.train(table.assign(y=10 * table.dose + rng.normal(size=200)), target="y")["warnings"] == []
+    table["y"] = 10 * table.dose + rng.normal(size=200)
+    assert api.train(table, target="y")["warnings"] == []
+    assert api.train(table, target="y", types={"dose": "categorical"})["warnings"] == []
 
 
 def lucky_noise(seed):

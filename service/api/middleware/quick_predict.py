@@ -22,7 +22,7 @@ from service.tables.formats.json_table import parse_json, table_in_document
 
 ROUTE = "/models/{model_id}/predict"
 _JSON_TYPES = (b"application/json", b"application/json; charset=utf-8", b"application/json;charset=utf-8")
-_QUICK_OPTIONS = {"lambda", "interval", "explain"}
+_QUICK_OPTIONS = {"lambda", "interval", "explain", "scale", "threshold"}
 # Past these, the work would hold up the event loop for more than a few milliseconds.
 _MOST_OBJECTS_OR_COLUMNS = 2_000
 _MOST_CELLS_IN_OBJECTS = 50_000

@@ -1,6 +1,5 @@
 """Swagger, the document that it reads, and signing out."""
 
-
 from fastapi import APIRouter, Request, Response
 from starlette.responses import HTMLResponse
 from starlette.staticfiles import StaticFiles

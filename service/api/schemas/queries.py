@@ -57,6 +57,10 @@ class PredictQuery(EvaluateQuery):
     """Add `lower` and `upper`, meant to hold this share of actual values, such as 0.9."""
     explain: bool = False
     """Add `base` and each column's contribution, which sum to the prediction."""
+    scale: Literal["response", "link"] = "response"
+    """`link` gives the linear predictor, such as log odds, in place of the mean."""
+    threshold: float | None = Field(None, ge=0, le=1)
+    """For a binomial model, the least probability that is labelled positive. By default 0.5."""
 
 
 class ContourQuery(PointQuery):

@@ -4,6 +4,7 @@ from typing import Generic, TypeVar
 
 from pydantic import Field
 
+from service.families.family import Label
 from service.jobs.job import Cell, JsonTable, Time
 from service.model.summary import Metrics, Summary
 from service.schema import Notice, Schema
@@ -76,7 +77,9 @@ class Coefficient(_Term):
     """A term at one lambda."""
 
     coefficient: float
-    """The change in the target, or its logarithm, per unit of the column."""
+    """The change in the linear predictor per unit of the column: in the target, its logarithm or its log odds."""
+    ratio: float | None = None
+    """On a logarithmic scale, exp(`coefficient`): what a unit multiplies the odds or the mean by."""
     standardized: float
     """The change per standard deviation of the term."""
     stability: float | None
@@ -168,7 +171,9 @@ class Predictions(_Applied):
     """A prediction for each row."""
 
     predictions: list[float]
-    """In the order of the rows, and in the target's own units."""
+    """In the order of the rows: the mean in the target's own units, or the probability of the positive class."""
+    labels: list[Label] = Field([])
+    """For a binomial model: each row's class at the `threshold`, spelled as in training."""
     lower: list[float] = Field([])
     """With `interval`: each interval's lower end."""
     upper: list[float] = Field([])

@@ -8,7 +8,7 @@ from typing import Any
 from service.api.schemas.queries import EvaluateQuery, PredictQuery
 from service.api.tasks.prediction_output import start_prediction, write_csv, write_json
 from service.api.tasks.upload import Upload
-from service.model.predictions import evaluate
+from service.model.evaluation import evaluate
 from service.store.cache import LoadedModel
 from service.tables.cells.reading import Reading
 from service.tables.formats.expected import Expected

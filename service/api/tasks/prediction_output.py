@@ -12,15 +12,16 @@ import pyarrow.csv as arrow_csv
 
 from service.api.replies.data import to_json
 from service.api.schemas.queries import PredictQuery
-from service.model.predictions import Outputs, Prediction, interval_offsets
+from service.model.predictions import Outputs, Prediction, Wanted, interval_residuals
 from service.store.cache import LoadedModel
 from service.tables.table import Table
 
 
 def start_prediction(loaded: LoadedModel, table: Table, query: PredictQuery) -> Prediction:
     predictor = loaded.predictor(query.lambda_)
-    offsets = interval_offsets(loaded.details, predictor.point, query.interval) if query.interval else None
-    return Prediction(predictor, table, query.cell_options(), offsets, explain=query.explain)
+    interval = interval_residuals(loaded.details, predictor, query.interval) if query.interval else None
+    wanted = Wanted(interval, query.explain, query.scale == "link", query.threshold)
+    return Prediction(predictor, table, query.cell_options(), wanted)
 
 
 def document(model_id: str, prediction: Prediction, outputs: Outputs) -> dict[str, Any]:
@@ -58,9 +59,17 @@ def write_json(model_id: str, prediction: Prediction, out: IO[bytes], scratch: P
         write((), document(model_id, prediction, outputs))
 
 
+def as_spreadsheet_cell(value: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
 def write_csv(prediction: Prediction, out: IO[bytes]) -> None:
     for _, outputs in prediction.batches():
-        columns = {"prediction" if name == "predictions" else name: values for name, values in outputs.values.items()}
+        columns = {name.removesuffix("s"): values for name, values in outputs.values.items()}
+        if "label" in columns:
+            cells = {label: as_spreadsheet_cell(label) for label in set(columns["label"])}
+            columns["label"] = [cells[label] for label in columns["label"]]
         if outputs.contributions is not None:
             columns["base"] = pa.repeat(prediction.base, len(columns["prediction"]))
             # The prefix also keeps a spreadsheet from taking a column's name for a formula.

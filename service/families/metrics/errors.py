@@ -2,19 +2,24 @@
 
 import numpy as np
 
+from service.families.family import squared_error
 from service.families.metrics.metric import Metric
 from service.schema import Floats
-
-
-def squared_error(actual: Floats, predicted: Floats) -> Floats:
-    return (predicted - actual) ** 2
 
 
 def absolute_error(actual: Floats, predicted: Floats) -> Floats:
     return abs(predicted - actual)
 
 
-MSE = Metric("mse", "Mean squared error", squared_error, power=2)
-RMSE = Metric("rmse", "Root mean squared error", squared_error, np.sqrt, power=2)
+def complement(share: Floats) -> Floats:
+    return 1 - share
+
+
+MSE = Metric("mse", "Mean squared error", squared_error)
+RMSE = Metric("rmse", "Root mean squared error", squared_error, np.sqrt)
 MAE = Metric("mae", "Mean absolute error", absolute_error)
-R2 = Metric("r2", "R²", squared_error, lambda unexplained: 1 - unexplained, power=2, is_relative=True)
+R2 = Metric("r2", "R²", squared_error, complement, is_relative=True)
+DEVIANCE = Metric("deviance", "Mean deviance", squared_error, is_deviance=True)
+DEVIANCE_EXPLAINED = Metric(
+    "deviance_explained", "Deviance explained", squared_error, complement, is_relative=True, is_deviance=True
+)

@@ -6,9 +6,9 @@ from functools import reduce
 
 import numpy as np
 
+from service.families.family import RowLoss
+from service.families.metrics.ranking import Ranking
 from service.schema import Floats
-
-RowLoss = Callable[[Floats, Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -17,45 +17,67 @@ class Metric:
     label: str  # For people.
     row_loss: RowLoss  # Of (actual, predicted), element by element. It is 0 at best.
     score: Callable[[Floats], Floats] = lambda loss: loss  # Of the mean loss. If it falls, higher is better.
-    power: int = 1  # The loss grows as this power of the errors.
-    is_relative: bool = False  # Whether the mean loss is divided by the variance of the actual values.
+    is_relative: bool = False  # Whether the loss is a share of that of the rows' own mean. For deviances only.
+    is_deviance: bool = False  # Whether the family's deviance takes the place of `row_loss`.
+    needs_classes: bool = False  # Whether it is only for a target of two classes.
+    needs_ranking: bool = False
 
     @property
     def higher_is_better(self) -> bool:
         return bool(self.score(np.ones(1)) < self.score(np.zeros(1)))
 
-    def loss(self, summed: Floats, weight: Floats | float, spread: Floats | float) -> Floats:
-        """From the weighted sum of row losses, and the weighted sum of squares of the actual values."""
-        return summed / (spread if self.is_relative else weight)
+    @property
+    def needs_variation(self) -> bool:
+        """Whether it is undefined on rows that all have the same target."""
+        return self.is_relative or self.needs_ranking
+
+    def loss(self, totals: "Totals") -> Floats:
+        return totals.losses[self.row_loss] / (totals.null_losses[self.row_loss] if self.is_relative else totals.weight)
 
 
 @dataclass
 class Totals:
-    """Weighted sums over some rows, for one or more predictors."""
+    """Weighted sums over some rows, for one or more predictors. Metrics that share a row loss share its sums."""
 
     rows: int
     weight: float
     mean: float  # Of the actual values.
-    spread: float  # Their sum of squares about that mean.
-    losses: dict[RowLoss, Floats]  # Metrics that share a row loss share its sums.
+    losses: dict[RowLoss, Floats]
+    null_losses: dict[RowLoss, float]  # Of predicting `mean`.
+    ranking: Ranking | None
 
     @classmethod
-    def of(cls, metrics: Iterable[Metric], actual: Floats, predicted: Floats, weights: Floats) -> "Totals":
+    def of(
+        cls, metrics: Iterable[Metric], actual: Floats, predicted: Floats, weights: Floats, *, ranked: bool = False
+    ) -> "Totals":
         """`predicted` is (predictors, rows)."""
         weight = weights.sum()
-        deviations = actual - actual[0]  # So that constant values have a spread of exactly 0.
-        offset = deviations @ weights / weight
-        losses = {loss: loss(actual, predicted) @ weights for loss in {metric.row_loss for metric in metrics}}
-        return cls(len(actual), weight, actual[0] + offset, np.square(deviations - offset) @ weights, losses)
+        mean = actual[0] + (actual - actual[0]) @ weights / weight  # Exact for constant values.
+        totals = cls(len(actual), weight, mean, {}, {}, None)
+        for metric in metrics:
+            loss, ranked = metric.row_loss, ranked or metric.needs_ranking
+            if loss not in totals.losses:
+                totals.losses[loss] = loss(actual, predicted) @ weights
+            if metric.is_relative and loss not in totals.null_losses:
+                totals.null_losses[loss] = float(loss(actual, mean) @ weights) if (actual != mean).any() else 0.0
+        totals.ranking = Ranking.of(actual, predicted, weights) if ranked else None
+        return totals
 
     def __add__(self, other: "Totals") -> "Totals":
-        weight, gap = self.weight + other.weight, other.mean - self.mean
-        spread = self.spread + other.spread + gap**2 * self.weight * other.weight / weight
+        weights, means = np.array([self.weight, other.weight]), np.array([self.mean, other.mean])
+        mean = self.mean + (other.mean - self.mean) * other.weight / weights.sum()
         losses = {loss: sums + other.losses[loss] for loss, sums in self.losses.items()}
-        return Totals(self.rows + other.rows, weight, self.mean + gap * other.weight / weight, spread, losses)
+        # A deviance about the joint mean is that about each part's own, plus what moving that mean costs.
+        null_losses = {
+            loss: own + other.null_losses[loss] + weights @ (loss(means, mean) - loss(means, means))
+            for loss, own in self.null_losses.items()
+        }
+        ranking = self.ranking and other.ranking and self.ranking + other.ranking
+        return Totals(self.rows + other.rows, weights.sum(), mean, losses, null_losses, ranking)
 
-    def loss(self, metric: Metric) -> Floats:
-        return metric.loss(self.losses[metric.row_loss], self.weight, self.spread)
+    def __radd__(self, nothing: None) -> "Totals":
+        """So that a running total can start as None."""
+        return self
 
 
 def pooled(batches: Sequence[Totals]) -> Totals:

@@ -28,6 +28,8 @@ def draw_path(canvas: Canvas, subject: Subject) -> str:
 def draw_shrinkage(canvas: Canvas, subject: Subject) -> str:
     _require_movement(subject)
     order = 1 if subject.model.path.l1_ratios.any() else 2
+    if subject.details.least_squares_norms is None:
+        raise NotFound("The shrinkage ratio is measured against least squares, so only gaussian models have it.")
     unshrunk = subject.details.least_squares_norms[order - 1]
     if not unshrunk:
         raise NotFound("The least-squares coefficients are all 0, so there is no shrinkage ratio.")

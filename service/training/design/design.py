@@ -1,8 +1,8 @@
 """The slots that rows are spread over, the terms among them, and passes over the rows.
 
-The first slots are the same in every job: a constant 1, the response, the target, each numeric column, and an indicator
-for each of those that has gaps. Features add theirs. Nothing here depends on a split, so sums over a fold's rows serve
-every split that trains on it.
+The first slots are the same in every job: a constant 1, the response (under least squares, less any offset), the
+target, each numeric column, and an indicator for each of those that has gaps. Features add theirs. Nothing here depends
+on a split, so sums over a fold's rows serve every split that trains on it.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -19,10 +19,10 @@ from service.features.feature import Feature, Slots, SlotValues
 from service.features.levels import LevelColumn, OneHot
 from service.features.numeric import Numbers
 from service.schema import Floats, Ints
+from service.solvers.threads import in_threads
 from service.training.design import kernels
 from service.training.design.rows import Block, LoadedRows
 from service.training.design.splits import Partition, inner_folds
-from service.training.design.threads import spread
 from service.training.planning.plan import Plan
 
 Result = TypeVar("Result")
@@ -40,6 +40,7 @@ class Batch(SlotValues):
     weights: Floats
     response: Floats  # These two are not shifted.
     target: Floats
+    offset: Floats | None
     ranges: Floats  # The least and greatest value in each slot up to the last numeric column's, not shifted.
 
     def times(self, table: Floats) -> Floats:
@@ -48,10 +49,16 @@ class Batch(SlotValues):
         kernels.add_level_effects(out, table, self.levels)
         return out
 
+    def linear(self, table: Floats) -> Floats:
+        """The linear predictors that `table` stands for."""
+        out = self.times(table)
+        return out if self.offset is None else np.add(out, self.offset[:, None], out=out)
+
     def take(self, places: Ints) -> "Batch":
         dense, levels = self.dense.take(places, axis=1), self.levels.take(places, axis=1)
         by_row = (self.weights[places], self.response[places], self.target[places])
-        return Batch(self.rows[places], dense, levels, self.fold, *by_row, self.ranges)
+        offset = None if self.offset is None else self.offset[places]
+        return Batch(self.rows[places], dense, levels, self.fold, *by_row, offset, self.ranges)
 
 
 class Design:
@@ -129,7 +136,7 @@ class Design:
             firsts = range(0, len(rows), _BATCH_ROWS)
             return [visit(self._batch(block, fold, rows[first : first + _BATCH_ROWS])) for first in firsts]
 
-        return chain.from_iterable(spread(visit_fold, folds, operations_a_row * len(order) / len(folds)))
+        return chain.from_iterable(in_threads(visit_fold, folds, operations_a_row * len(order) / len(folds)))
 
     def _batch(self, block: Block, fold: int, rows: Ints) -> Batch:
         dense = np.empty((self.slots.dense_size, len(rows)))
@@ -138,9 +145,10 @@ class Design:
         kernels.gather(block.numbers, rows, self.slots.shifts, self.gap_slots, dense, ranges)
         levels = np.empty((len(self.slots.level_sets), len(rows)), np.uint32)
         weights = dense[ONE] if block.weights is None else block.weights[rows]
-        batch = Batch(
-            block.start + rows, dense, levels, fold, weights, block.response[rows], block.target[rows], ranges
-        )
+        response, offset = block.response[rows], None if block.offset is None else block.offset[rows]
+        if offset is not None and self.rows.subtracts_offset:
+            response += offset
+        batch = Batch(block.start + rows, dense, levels, fold, weights, response, block.target[rows], offset, ranges)
         if len(block.codes):
             codes = block.codes.take(rows, axis=1)
             for feature in (*self.features, self.classes) if self.classes else self.features:

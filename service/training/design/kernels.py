@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from service.schema import Floats, Ints
+from service.schema import Flags, Floats, Ints
 from service.solvers.cholesky import dot
 from service.solvers.compiled import allocating_kernel, kernel
 
@@ -89,3 +89,55 @@ def center(factors: Floats, ones: Floats) -> tuple[Floats, Floats]:
             row[i] = (row[i] - mean * ones[i]) * inverse
         variances[slot] = dot(row, row)
     return means, variances
+
+
+@kernel
+def add_levels_by_lane(out: Floats, table: Floats, slots: Ints) -> None:
+    """out[lane, row] += table[lane, slot], for each of the row's slots."""
+    for lane in range(len(out)):
+        linear, effects = out[lane], table[lane]
+        for first in range(0, len(slots) - 1, 2):  # Two columns at a time halve the writes.
+            own, other = slots[first], slots[first + 1]
+            for i in range(len(linear)):
+                linear[i] += effects[own[i]] + effects[other[i]]
+        if len(slots) % 2:
+            own = slots[-1]
+            for i in range(len(linear)):
+                linear[i] += effects[own[i]]
+
+
+@kernel
+def sum_levels_by_lane(sums: Floats, values: Floats, slots: Ints) -> None:
+    """sums[lane, slot] += values[lane, row], for each of the row's slots."""
+    for own in slots:
+        for lane in range(0, len(sums) - 3, 4):  # Four at a time, so that a repeated slot does not stall the next.
+            first, second, third, fourth = sums[lane], sums[lane + 1], sums[lane + 2], sums[lane + 3]
+            for i in range(len(own)):
+                slot = own[i]
+                first[slot] += values[lane, i]
+                second[slot] += values[lane + 1, i]
+                third[slot] += values[lane + 2, i]
+                fourth[slot] += values[lane + 3, i]
+    for lane in range(len(sums) - len(sums) % 4, len(sums)):
+        for own in slots:
+            for i in range(len(own)):
+                sums[lane, own[i]] += values[lane, i]
+
+
+@kernel
+def weigh(values: Floats, weights: Floats, folds: Ints, trains_on: Flags, lanes: Ints) -> None:
+    """Multiply values[lane, row] by the row's weight, or make it 0 if the lane does not train on the row's fold."""
+    start = 0
+    while start < len(folds):
+        end = start + 1
+        while end < len(folds) and folds[end] == folds[start]:
+            end += 1
+        for place in range(len(lanes)):
+            own, run, is_trained_on = (
+                values[place, start:end],
+                weights[start:end],
+                trains_on[lanes[place], folds[start]],
+            )
+            for i in range(len(own)):
+                own[i] = own[i] * run[i] if is_trained_on else 0.0
+        start = end

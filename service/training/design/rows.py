@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from service.errors import InvalidInput, quoted
 from service.features.levels import sorted_codes
+from service.model.target import read_target
 from service.schema import Flags, Floats, Ints
 from service.tables.cells.levels import Vocabulary, spelling_of
 from service.tables.cells.reading import cell_fault, read_numbers
@@ -30,6 +31,7 @@ class Block:
     numbers: Floats  # (the response, the target, then numeric columns; rows)
     codes: Ints  # (categorical columns, then the target's classes if they are needed; rows)
     weights: Floats | None
+    offset: Floats | None
 
     @property
     def span(self) -> slice:
@@ -37,6 +39,7 @@ class Block:
 
     @property
     def response(self) -> Floats:
+        """Under least squares, less any offset."""
         return self.numbers[0]
 
     @property
@@ -55,10 +58,13 @@ class LoadedRows:
         listed = {name: encoder.listed_levels for name, encoder in plan.encoders.items()}
         self.vocabularies = [Vocabulary(column, listed.get(column.name)) for column in self._coded]
         self.is_weighted = plan.weight is not None
+        self.has_offset, self.subtracts_offset = bool(plan.offsets), plan.family.is_least_squares
         self.count = 0
         self._blocks: list[Block] = []
         self._spill: IO[bytes] | None = None
-        if dataset.profile.rows * (8 * len(self.numeric) + 4 * len(self.categorical) + 16) > IN_MEMORY_BYTES:
+        self.size = dataset.profile.rows * (8 * len(self.numeric) + 4 * len(self.categorical) + 16)
+        self.is_on_disk = self.size > IN_MEMORY_BYTES
+        if self.is_on_disk:
             self._spill = tempfile.TemporaryFile()  # noqa: SIM115
         self._spilled = 0
         self.labels: Floats | None = None  # Values of the group, time or fold column, in sorting order.
@@ -90,7 +96,7 @@ class LoadedRows:
 
     def _load(self, dataset: Dataset) -> None:
         plan = self._plan
-        roles = [column for column in (plan.target, plan.weight, plan.splitter) if column]
+        roles = [column for column in (plan.target, plan.weight, plan.splitter, *plan.offset_columns) if column]
         columns = [*roles, *self.numeric, *self.categorical]
         labels, label_vocabulary, first_row = [], Vocabulary(plan.splitter or plan.target), 0
         for batch in dataset.batches(columns):
@@ -115,7 +121,7 @@ class LoadedRows:
 
     def _read_block(self, cells: dict[str, pa.Array], first_row: int) -> tuple[Block, Flags]:
         plan = self._plan
-        target = read_numbers(cells[plan.target.name], plan.target, first_row)
+        target = read_target(cells[plan.target.name], plan.target, plan.family, first_row)
         kept = ~np.isnan(target)
         weights = None
         if plan.weight:
@@ -124,7 +130,13 @@ class LoadedRows:
             weights = weights / (plan.weight.max or 1)
             kept &= weights > 0
         _refuse(kept & plan.family.is_invalid(target), plan.target, target, first_row, plan.family.invalid_target)
-        response = plan.family.response(np.where(kept, target, np.nan))
+        response, offset = plan.family.response(np.where(kept, target, np.nan)), np.zeros(len(target) * self.has_offset)
+        for column, effect in zip(plan.offset_columns, plan.offsets, strict=True):
+            given = read_numbers(cells[column.name], column, first_row)
+            offset += effect.values(given)
+            _refuse(kept & ~np.isfinite(offset), column, given, first_row, effect.fault)
+        if self.has_offset and self.subtracts_offset:
+            response -= offset
         numbers = np.array(
             [response, target, *(_read_numeric(cells[own.name], own, first_row) for own in self.numeric)]
         )
@@ -137,7 +149,8 @@ class LoadedRows:
                 _refuse(kept & (out == len(vocabulary.codes)), column, source, first_row, fault)
         if not kept.all():
             numbers, codes = numbers.compress(kept, axis=1), codes.compress(kept, axis=1)
-        return Block(self.count, numbers, codes, None if weights is None else weights[kept]), kept
+        weights = None if weights is None else weights[kept]
+        return Block(self.count, numbers, codes, weights, offset[kept] if self.has_offset else None), kept
 
 
 def _read_numeric(cells: pa.Array, column: Column, first_row: int) -> Floats:

@@ -6,13 +6,14 @@ it would add a third to the time that the service takes to start.
 """
 
 import math
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from service import limits
-from service.errors import InvalidInput
+from service.errors import InvalidInput, quoted
 from service.schema import Flags, Floats, Ints
 from service.training.design.rows import LoadedRows, first_occurrences
 from service.training.planning.checks import check_fold_size, check_row_count, fold_count
@@ -54,29 +55,30 @@ def partition(rows: LoadedRows, plan: Plan) -> Partition:
     train = first_occurrences(rows) if config.drop_duplicates else np.arange(rows.count, dtype=np.int32)
     check_row_count(len(train), plan, exact=scheme == "rows")
     test = train[:0]
+    classes = rows.joined(lambda block: block.target > 0) if plan.family.labels else None
     if config.test:
-        train, test = _split_test(train, rows.labels, scheme, config.test)
+        train, test = _split_test(train, rows.labels, classes, scheme, config.test)
     fold = np.full(rows.count, DROPPED, np.int16)
-    if cv is None or config.is_closed_form_loo:
+    if cv is None or plan.is_closed_form_loo:
         fold[train], count = 0, 1
+    elif classes is not None and scheme == "rows" and cv.folds != "loo":
+        fold[train], count = _stratified_folds(classes[train], cv)
     else:
         fold[train], count = _deal_folds(len(train), None if rows.labels is None else rows.labels[train], cv)
     fold[test] = count
     sizes = np.array([np.count_nonzero(fold == number) for number in range(count + 1)])
 
     folds = np.arange(count)
-    held_out = range(scheme == "time", count) if count > 1 else range(0)  # The earliest rows only train.
+    first_held_out = 1 if scheme == "time" or count == 1 else 0  # The earliest rows only train.
+    held_out = range(first_held_out, count)
     splits: list[Split] = []
     for held in held_out:
         trains_on = folds < held if scheme == "time" else folds != held
         splits.append(Split(len(splits), trains_on, held, int(sizes[:-1][trains_on].sum())))
-    if cv and plan.metric.is_relative:
-        check_fold_size(int(min(sizes[held_out], default=1)), plan.metric)
-        if not _response_varies(rows, fold, count)[held_out].all():
-            raise InvalidInput(
-                f"{plan.metric.label} is undefined on a fold whose target is constant. Use `cv.metric` mse or mae."
-            )
-    return Partition(fold, sizes, [*splits, Split(len(splits), folds >= 0, None, len(train))])
+    dealt = Partition(fold, sizes, [*splits, Split(len(splits), folds >= 0, None, len(train))])
+    if plan.metric.needs_variation or not plan.family.is_least_squares:
+        _check_targets(rows, dealt, plan)
+    return dealt
 
 
 def inner_folds(partition: Partition, labels: Floats | None, scheme: Scheme, seed: int, count: int) -> Ints:
@@ -94,16 +96,36 @@ def inner_folds(partition: Partition, labels: Floats | None, scheme: Scheme, see
     return folds
 
 
-def _response_varies(rows: LoadedRows, fold: Ints, count: int) -> Flags:
-    """For each training fold."""
+def _check_targets(rows: LoadedRows, dealt: Partition, plan: Plan) -> None:
+    """Refuse folds whose targets are too alike to fit or to score."""
+    count, metric, family = dealt.test_fold, plan.metric, plan.family
     low, high = np.full(count + 2, np.inf), np.full(count + 2, -np.inf)  # The test and dropped rows come last.
     for block in rows.blocks():
-        np.minimum.at(low, fold[block.span], block.response)
-        np.maximum.at(high, fold[block.span], block.response)
-    return (high > low)[:count]
+        np.minimum.at(low, dealt.fold[block.span], block.target)
+        np.maximum.at(high, dealt.fold[block.span], block.target)
+    for split in dealt.splits[::-1]:
+        least, greatest = low[:count][split.trains_on].min(), high[:count][split.trains_on].max()
+        if least == greatest and np.isinf(family.link(least)):
+            value = quoted(family.labels[int(least)] if family.labels else 0)
+            where = "training row" if split is dealt.final else f"row that trains for fold {split.number + 1}"
+            advice = "" if split is dealt.final else ", make other folds, or send `cv` null with one lambda"
+            raise InvalidInput(
+                f"Every {where} has the target {value}, so a {family.name} fit has no finite optimum. "
+                f"Send more rows with another target{advice}."
+            )
+    held_out = [split.held_out for split in dealt.splits if split.held_out is not None]
+    if metric.needs_variation:
+        check_fold_size(int(min(dealt.sizes[held_out], default=1)), metric)
+        if not (high > low)[held_out].all():
+            raise InvalidInput(
+                f"{metric.label} is undefined on a fold whose target is constant. "
+                f"Use fewer folds, or `cv.metric` {family.default_metric}."
+            )
 
 
-def _split_test(rows: Ints, labels: Floats | None, scheme: Scheme, test: TestSplit) -> tuple[Ints, Ints]:
+def _split_test(
+    rows: Ints, labels: Floats | None, classes: Flags | None, scheme: Scheme, test: TestSplit
+) -> tuple[Ints, Ints]:
     from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
     groups = None if labels is None or scheme == "fold" else np.unique(labels[rows], return_inverse=True)[1]
@@ -112,7 +134,10 @@ def _split_test(rows: Ints, labels: Floats | None, scheme: Scheme, test: TestSpl
     if count == units:
         train, held = rows[:0], rows
     elif groups is None:
-        train, held = train_test_split(rows, test_size=count, random_state=test.seed)
+        # To be stratified, each class and each side needs two rows.
+        sizes = [0] if classes is None else [*np.bincount(classes[rows]), count, units - count]
+        strata = classes[rows] if classes is not None and min(sizes) >= 2 else None
+        train, held = train_test_split(rows, test_size=count, random_state=test.seed, stratify=strata)
     else:
         if scheme == "time":  # The latest rows, with all that share their time.
             is_test = groups >= np.partition(groups, -count)[-count]
@@ -156,6 +181,15 @@ def _row_folds(rows: int, count: int, seed: int | None) -> Ints:
     return folds
 
 
+def _stratified_folds(classes: Flags, cv: ValidationConfig) -> tuple[Ints, int]:
+    from sklearn.model_selection import StratifiedKFold
+
+    count = fold_count(cv, int(np.bincount(classes).max()), "training rows of the commoner class")
+    splitter = StratifiedKFold(count, shuffle=cv.shuffle, random_state=cv.seed if cv.shuffle else None)
+    with warnings.catch_warnings(action="ignore"):  # About a class with fewer rows than folds, which is fine.
+        return _held_out_by(splitter, classes.view(np.int8)), count
+
+
 def _group_folds(groups: Ints, count: int, seed: int | None) -> Ints:
     """`groups` numbers each row's group from 0, with no number skipped."""
     from sklearn.model_selection import GroupKFold
@@ -177,6 +211,6 @@ def _held_out_by(splitter: Any, groups: Ints, first: int = 0) -> Ints:
     """For each item, the split that holds it out, counted from `first`; 0 if none does."""
     folds = np.zeros(len(groups), np.int16)
     takes_groups = "groups" in splitter.get_metadata_routing().split.requests
-    for number, (_, held) in enumerate(splitter.split(groups, groups=groups if takes_groups else None), first):
+    for number, (_, held) in enumerate(splitter.split(groups, groups, groups if takes_groups else None), first):
         folds[held] = number
     return folds

@@ -1,15 +1,15 @@
 """The last pass over the rows, at the chosen point: totals for the metrics, the largest errors, and a sample."""
 
-from collections import defaultdict
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from service.families.metrics import METRICS, mean_scores
+from service.families.metrics import mean_scores
 from service.families.metrics.metric import Totals, pooled
 from service.schema import Floats
 from service.training.design.design import Batch
 from service.training.diagnostics.predictors import Predictors
-from service.training.fitting.fitter import BASELINE, MODEL, UNPENALIZED
+from service.training.fitting.fitter import BASELINE, MODEL
 from service.training.search.search import Search
 
 # A tenth of the rows are sampled, within these bounds. The first leaves a 90% interval's coverage
@@ -18,60 +18,87 @@ _FEWEST_SAMPLED, _MOST_SAMPLED = 4_000, 16_000
 LARGE_SHARE = 0.02  # Of the squared error.
 
 
+@dataclass
+class _Fold:
+    """What one fold's batches have shown so far."""
+
+    final: Totals | None = None  # Under the final fit.
+    held_out: Totals | None = None  # Under the fit that has not seen them.
+    of_response: Totals | None = None  # Likewise, but on the scale that was fitted.
+    large_errors: list[Floats] = field(default_factory=list)
+    ranges: list[Floats] = field(default_factory=list)
+    sample: list[tuple[Batch, Floats]] = field(default_factory=list)  # With the model's predictions.
+
+
 class Assessment:
     def __init__(self, search: Search, *, by_row: bool) -> None:
         """Under leave-one-out, `by_row`, all held-out rows count as one fold."""
-        self._metric, self.by_row, self.predictors = search.metric, by_row, Predictors(search)
+        self._search, self.by_row, self.predictors = search, by_row, Predictors(search)
         design, rows = search.problem.design, search.problem.split.rows
-        self._test_fold, self._is_validated = design.partition.test_fold, search.validation is not None
         self._sampled_share = min(max(rows / 10, _FEWEST_SAMPLED), _MOST_SAMPLED) / rows
+        self._folds = [_Fold() for _ in design.partition.sizes]
+        design.sweep(self._visit, range(len(self._folds)), 100)
+        *training, test = self._folds
 
-        # What each batch gave, by name and then by fold.
-        found: dict[str, dict[int, list]] = defaultdict(lambda: defaultdict(list))
-        for fold, findings in design.sweep(self._visit, range(self._test_fold + 1), 100):
-            for name, finding in findings.items():
-                found[name][fold].append(finding)
+        def gathered(totals: list[Totals | None], *, as_one: bool) -> list[Totals]:
+            present = [own for own in totals if own]
+            return [pooled(present)] if as_one and present else present
 
-        def of_all_folds(name: str) -> list:
-            return [finding for fold in sorted(found[name]) for finding in found[name][fold]]
-
-        def totals(name: str, *, by_fold: bool = False) -> list[Totals]:
-            batches = found[name].values() if by_fold else [of_all_folds(name)]
-            return [pooled(own) for own in batches if own]
-
-        self.totals = {"train": totals("train"), "cv": totals("cv", by_fold=not by_row), "test": totals("test")}
-        self.response_totals = totals("response", by_fold=not by_row)  # Of the job's metric, on held-out rows.
-        self.large_errors = {rows: of_all_folds(f"large in {rows}") for rows in ("test", "cv")}
-        self.sample: list[Batch] = of_all_folds("sample")
-        self.sample_predictions: Floats = np.concatenate(of_all_folds("predicted"))
-        ranges = np.array(of_all_folds("ranges"))
+        self.totals = {
+            "train": gathered([fold.final for fold in training], as_one=True),
+            "cv": gathered([fold.held_out for fold in training], as_one=by_row),
+            "test": gathered([test.final], as_one=True),
+        }
+        self.response_totals = gathered([fold.of_response or fold.held_out for fold in training], as_one=by_row)
+        self.large_errors = {"test": test.large_errors, "cv": [own for fold in training for own in fold.large_errors]}
+        self.sample = [batch for fold in training for batch, _ in fold.sample]
+        self.sample_predictions = np.concatenate([predicted for fold in training for _, predicted in fold.sample])
+        ranges = np.array([own for fold in training for own in fold.ranges])
         self.ranges = np.array([ranges[:, 0].min(axis=0), ranges[:, 1].max(axis=0)])  # As a batch's are.
-        scores = {rows: mean_scores(folds, search.metric) for rows, folds in self.totals.items() if folds}
+
+        null = BASELINE if design.rows.has_offset else None
+        scores = {
+            part: mean_scores(search.scorer.metrics, folds, search.metric.name, null)
+            for part, folds in self.totals.items()
+            if folds
+        }
         # For each predictor, its scores on train, cv and test.
         self.metrics = [
-            {rows: scores[rows][predictor] if rows in scores else None for rows in self.totals}
-            for predictor in (MODEL, UNPENALIZED, BASELINE)
+            {part: scores[part][predictor] if part in scores else None for part in self.totals}
+            for predictor in range(len(scores["train"]))
         ]
 
-    def _visit(self, batch: Batch) -> tuple[int, dict[str, object]]:
-        predicted = self.predictors.final(batch)
-        final = Totals.of(METRICS.values(), batch.target, predicted, batch.weights)
-        if batch.fold == self._test_fold:
-            return batch.fold, {"test": final, "large in test": _large_errors(batch, predicted[MODEL])}
-        found: dict[str, object] = {"train": final, "ranges": batch.ranges}
+    @property
+    def most_trusted(self) -> list[Totals]:
+        return self.totals["test"] or self.totals["cv"] or self.totals["train"]
+
+    def _visit(self, batch: Batch) -> None:
+        scorer, fold, predicted = self._search.scorer, self._folds[batch.fold], self.predictors.final(batch)
+
+        def totals(actual: Floats, predicted: Floats) -> Totals:
+            is_ranked = not scorer.family.is_least_squares
+            return Totals.of(scorer.metrics.values(), actual, predicted, batch.weights, ranked=is_ranked)
+
+        fold.final += totals(batch.target, predicted)
+        if fold is self._folds[-1]:
+            return fold.large_errors.append(_large_errors(batch, predicted[MODEL]))
+        fold.ranges.append(batch.ranges)
         if held_out := self.predictors.held_out(batch):
             of_response, predicted = held_out
-            found["cv"] = found["response"] = Totals.of(METRICS.values(), batch.target, predicted, batch.weights)
-            found["large in cv"] = _large_errors(batch, predicted[MODEL])
-            if of_response is not predicted:
-                found["response"] = Totals.of([self._metric], batch.response, of_response, batch.weights)
-        if held_out or not self._is_validated:
-            found["sample"], found["predicted"] = batch, predicted[MODEL]
-            if self._sampled_share < 1:
-                # Multiples of the golden ratio spread evenly, and follow no period that the rows might have.
-                sampled = np.flatnonzero((batch.rows * 0x9E3779B9 & 0xFFFFFFFF) < self._sampled_share * 2**32)
-                found["sample"], found["predicted"] = batch.take(sampled), predicted[MODEL, sampled]
-        return batch.fold, found
+            fold.held_out += totals(batch.target, predicted)
+            fold.large_errors.append(_large_errors(batch, predicted[MODEL]))
+            if scorer.family.needs_smearing:
+                fold.of_response += totals(batch.response, of_response)
+        if held_out or self._search.validation is None:
+            fold.sample.append(self._sampled(batch, predicted[MODEL]))
+        return None
+
+    def _sampled(self, batch: Batch, predicted: Floats) -> tuple[Batch, Floats]:
+        if self._sampled_share >= 1:
+            return batch, predicted
+        # Multiples of the golden ratio spread evenly, and follow no period that the rows might have.
+        sampled = np.flatnonzero((batch.rows * 0x9E3779B9 & 0xFFFFFFFF) < self._sampled_share * 2**32)
+        return batch.take(sampled), predicted[sampled]
 
 
 def _large_errors(batch: Batch, predicted: Floats) -> Floats:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from service.families.metrics.errors import squared_error
+from service.families.family import Family, squared_error
 from service.families.metrics.metric import Totals, pooled
 from service.model.details import DominantRows
 from service.schema import Floats, Notice
-from service.training.design.design import Design
+from service.training.design.design import TARGET, Design
 from service.training.diagnostics.assessment import LARGE_SHARE, Assessment
 from service.training.fitting.fitter import MODEL
 
@@ -41,17 +41,20 @@ def _plain(value: float) -> str:
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
-def find_dominant_rows(design: Design, assessment: Assessment) -> Dominance | None:
+def find_dominant_rows(design: Design, family: Family, assessment: Assessment) -> Dominance | None:
     """Among the test rows, whose errors the verdict rests on, or else among the validated ones."""
-    for rows, large in assessment.large_errors.items():
-        if large and (found := _dominance(np.hstack(large), pooled(assessment.totals[rows]))):
+    # Outside least squares a rare event or a large claim is expected, and only a wild prediction is a fault.
+    tame = -np.inf if family.is_least_squares else assessment.ranges[1, TARGET]
+    for part, batches in assessment.large_errors.items():
+        large = np.hstack([np.empty((4, 0)), *batches])
+        if batches and (found := _dominance(large[:, large[2] > tame], pooled(assessment.totals[part]))):
             found.rows.rows = design.rows.table_rows(found.rows.rows)
             return found
     return None
 
 
 def _dominance(large: Floats, totals: Totals) -> Dominance | None:
-    total = totals.losses[squared_error][MODEL]
+    total, about_mean = totals.losses[squared_error][MODEL], totals.null_losses[squared_error]
     _, actual, predicted, weights = large
     squares = weights * squared_error(actual, predicted)
     worst = np.argsort(-squares)[: min(_MOST_ROWS, totals.rows // _ROWS_A_NAMED_ROW)]
@@ -59,10 +62,10 @@ def _dominance(large: Floats, totals: Totals) -> Dominance | None:
     stands_out = squares[worst] > np.maximum(LARGE_SHARE * total, _TIMES_THE_REST * mean_of_rest)
     worst = worst[: np.flatnonzero(stands_out).max(initial=-1) + 1]
     share = float(squares[worst].sum() / total)
-    if not share >= 0.5 or total <= _EXACT * totals.spread:
+    if not share >= 0.5 or total <= _EXACT * about_mean:
         return None
     rows, actual, predicted, weights = large[:, worst]
     deviations = actual - totals.mean
     moved_mean = (weights @ deviations) ** 2 / (totals.weight - weights.sum())
-    spread_without = totals.spread - weights @ np.square(deviations) - moved_mean
-    return Dominance(DominantRows(rows.astype(int), actual, predicted), share, 1 - (1 - share) * total / spread_without)
+    of_others = about_mean - weights @ np.square(deviations) - moved_mean
+    return Dominance(DominantRows(rows.astype(int), actual, predicted), share, 1 - (1 - share) * total / of_others)

@@ -4,6 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from service.training.design.design import RESPONSE
 from service.training.diagnostics.assessment import Assessment
 from service.training.fitting.fitter import BASELINE, MODEL
 from service.training.search.search import Search
@@ -13,17 +14,20 @@ _LUCK = 0.005  # How often the best of all the terms may reach the bar by chance
 
 
 def doubt_about_gain(search: Search, assessment: Assessment) -> str | None:
-    """In validation, by the job's metric on the response."""
-    metric, folds = search.metric, assessment.response_totals
+    """In validation, on the response: by the job's metric under least squares, and otherwise by deviance."""
+    family, folds = search.scorer.family, assessment.response_totals
+    row_loss = search.metric.row_loss if family.is_least_squares else family.deviance
     if not folds:
         return None
-    losses = np.array([fold.losses[metric.row_loss] / fold.weight for fold in folds])
+    losses, deviances = (
+        np.array([fold.losses[loss] / fold.weight for fold in folds]) for loss in (row_loss, family.deviance)
+    )
     gains = losses[:, BASELINE] - losses[:, MODEL]
     weights = np.concatenate([batch.weights for batch in assessment.sample])
     held_out_rows = sum(fold.rows for fold in folds)
     if assessment.by_row:  # Rows are then the pairs to compare, and a sample of them shows their spread.
         held_out = assessment.predictors.held_out
-        by_row = np.hstack([metric.row_loss(batch.response, held_out(batch)[0]) for batch in assessment.sample])  # type: ignore[index]
+        by_row = np.hstack([row_loss(batch.response, held_out(batch)[0]) for batch in assessment.sample])  # type: ignore[index]
         error = standard_error(weights / weights.mean() * (by_row[BASELINE] - by_row[MODEL]), held_out_rows)
     else:
         error = standard_error(gains, len(gains))
@@ -32,11 +36,21 @@ def doubt_about_gain(search: Search, assessment: Assessment) -> str | None:
 
     # A chance correlation is in every fold, so folds agree on it. The bar is Bonferroni's for the best term.
     terms = max(len(search.problem.varying.terms), 1)
-    variance_left = (losses[:, MODEL].sum() / losses[:, BASELINE].sum()) ** (2 / metric.power)
+    share_left = min(own[:, MODEL].sum() / own[:, BASELINE].sum() for own in (losses, deviances))
     effective_rows = held_out_rows * weights.mean() ** 2 / np.square(weights).mean()  # Kish's.
-    if -effective_rows * np.log(variance_left) < NormalDist().inv_cdf(_LUCK / 2 / terms) ** 2:
+    likelihood_ratio = -effective_rows * np.log(share_left) * _weight_of_evidence(search, deviances[:, BASELINE].mean())
+    if likelihood_ratio < NormalDist().inv_cdf(_LUCK / 2 / terms) ** 2:
         return f"In validation, the model gains no more over the mean than luck could, with {terms:,} terms to try."
     return None
+
+
+def _weight_of_evidence(search: Search, deviance: float) -> float:
+    """The mean deviance stands for the dispersion. Where events are rare, it falls short of Pearson's estimate."""
+    family, problem = search.scorer.family, search.problem
+    if family.is_least_squares:
+        return 1.0
+    pearson = problem.centered.scales[RESPONSE] ** 2 / family.variance(np.array(problem.mean_response))
+    return min(deviance / min(pearson, 1), 1)
 
 
 def loses_to_mean(assessment: Assessment) -> bool:
@@ -44,4 +58,4 @@ def loses_to_mean(assessment: Assessment) -> bool:
     model, mean = (assessment.metrics[who]["test"] or assessment.metrics[who]["cv"] for who in (MODEL, BASELINE))
     if model is None or mean is None:
         return False
-    return model["mse"] is None or (mean["mse"] is not None and model["mse"] >= mean["mse"])
+    return model["deviance"] is None or (mean["deviance"] is not None and model["deviance"] >= mean["deviance"])

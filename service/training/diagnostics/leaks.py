@@ -15,6 +15,7 @@ _UNEXPLAINED_BY_A_COPY = 2.5e-3
 _TELLING_CORRELATION = 0.3
 _ORDER_CANDIDATES, _ORDER_CORRELATION = 5, 0.5
 _ORDER_ROWS, _ORDER_VALUES = 50, 10
+_FEWEST_BANDS, _BAND_ROWS = 3, 1_000
 
 
 def leaking_columns(search: Search, sample: list[Batch]) -> list[int]:
@@ -27,13 +28,33 @@ def leaking_columns(search: Search, sample: list[Batch]) -> list[int]:
         problem.centered.correlations(problem.slots[terms], slot) for slot in (TARGET, RESPONSE)
     )
     # A leak may be exact on either scale. What all the terms cannot do for the response, a few cannot.
-    is_reproduced = search.scorer.unexplained(search.final.unpenalized) <= _UNEXPLAINED
+    final = search.final
+    is_reproduced = bool(final.unpenalized and search.scorer.unexplained(final.unpenalized, final) <= _UNEXPLAINED)
     most_terms = min(_MOST_TERMS, problem.split.rows // 4)  # With many terms for the rows, anything can be reproduced.
     for correlations in [with_response] * is_reproduced + [with_target] * (not search.scorer.family.is_linear):
         if chosen := _select_forward(problem.varying.data, correlations, columns, most_terms):
             return _needed_columns(problem.varying.data, correlations, columns, np.array(chosen))
     place = _computed_from_target(problem, with_target, sample)
-    return [] if place is None else [int(columns[place])]
+    return _bands_of_target(problem, sample) if place is None else [int(columns[place])]
+
+
+def _bands_of_target(problem: SplitProblem, sample: list[Batch]) -> list[int]:
+    """A text column whose levels cut the target's range into adjoining bands, as "price class" does."""
+    if not problem.design.slots.level_sets:
+        return []
+    target = np.concatenate([batch.target for batch in sample])[:_BAND_ROWS]
+    order = target.argsort()
+    for levels in np.hstack([batch.levels for batch in sample])[:, order] if len(order) >= _ORDER_ROWS else []:
+        cuts = 1 + np.flatnonzero(levels[1:] != levels[:-1])
+        if len(cuts) >= len(order) // 4:
+            continue
+        if not _FEWEST_BANDS - 1 <= len(cuts) < len(set(levels.tolist())):
+            continue
+        between = (target[order[cuts]] - target[order[cuts - 1]]).sum()
+        terms = np.flatnonzero(problem.slots == levels[0])
+        if between < np.ptp(target) / 3 and len(terms):  # Groups that truly differ leave room between them.
+            return [int(problem.design.term_columns[terms[0]])]
+    return []
 
 
 def _computed_from_target(problem: SplitProblem, correlations: Floats, sample: list[Batch]) -> int | None:

@@ -7,15 +7,17 @@ from service.training.design.design import Batch
 from service.training.fitting.fitter import BASELINE
 from service.training.search.search import Search
 
+_FINAL = -1
+
 
 class Predictors:
-    """Each result is (3, rows): of MODEL, UNPENALIZED and BASELINE."""
+    """Each result is (predictors, rows): of MODEL, BASELINE and any UNPENALIZED."""
 
     def __init__(self, search: Search) -> None:
         self._search, self._family = search, search.scorer.family
         splits = search.problem.design.partition.splits
         # Closed-form leave-one-out has one training fold, and only the final split.
-        self._split_holding = {split.held_out: split.number for split in splits[:-1]} or {0: -1}
+        self._split_holding = {split.held_out: split.number for split in splits[:-1]} or {0: _FINAL}
         self._final = search.final.predictors(search.winner, search.chosen)
         self._held_out = search.validation.predictors(search.winner, search.chosen) if search.validation else None
         self._smearing: Floats | list[None] = [None] * len(splits)
@@ -24,7 +26,7 @@ class Predictors:
             self._smearing, self.path_smearing = self._smear()
 
     def final(self, batch: Batch) -> Floats:
-        return self._family.predict(batch.times(self._final).T.copy(), self._smearing[-1])
+        return self._family.predict(batch.linear(self._final).T.copy(), self._smearing[_FINAL])
 
     def held_out(self, batch: Batch) -> tuple[Floats, Floats] | None:
         """Of the response, and of the target. None if no split holds these rows out."""
@@ -32,7 +34,9 @@ class Predictors:
             return None
         linear = self._held_out(batch).T.copy()
         predictions = self._family.predict(linear, self._smearing[split])
-        if split == -1 and self._family.needs_smearing:  # No refitted smearing takes the row out of the mean target.
+        if (
+            split == _FINAL and self._family.needs_smearing
+        ):  # No refitted smearing takes the row out of the mean target.
             share = batch.weights / self._search.scorer.weights[-1]
             predictions[BASELINE] = (self.final(batch)[BASELINE] - share * batch.target) / (1 - share)
         return self._family.mean(linear), predictions
@@ -46,9 +50,9 @@ class Predictors:
         table = np.hstack(tables)
 
         def add(batch: Batch) -> Floats:
-            ratios = self._family.untransform(batch.response[:, None] - batch.times(table))
+            ratios = self._family.untransform(batch.response[:, None] - batch.linear(table))
             return np.where(trains_on[:, batch.fold], batch.weights @ ratios, 0)
 
         sums = np.sum(design.sweep(add, range(design.partition.test_fold), 20 * len(trains_on)), axis=0)
-        by_split, along_path = np.split(sums / (trains_on @ search.scorer.weights[:-1]), [3 * len(search.fits)])
-        return by_split.reshape(-1, 3, 1), along_path
+        by_split, along_path = np.split(sums / (trains_on @ search.scorer.weights[:-1]), [-len(search.fit.values)])
+        return by_split.reshape(len(search.fits), -1, 1), along_path

@@ -11,6 +11,7 @@ from service.training.diagnostics.dominance import Dominance
 from service.training.diagnostics.gain import doubt_about_gain, loses_to_mean
 from service.training.diagnostics.leaks import leaking_columns
 from service.training.diagnostics.zero_gaps import columns_with_zero_gaps
+from service.training.fitting.fitter import MODEL
 from service.training.search.edges import improving_edge
 from service.training.search.search import Search
 
@@ -20,12 +21,14 @@ _NAMES_SHOWN = 5
 def judge(search: Search, assessment: Assessment, dominance: Dominance | None, columns: list[Column]) -> list[Notice]:
     doubt = doubt_about_gain(search, assessment)
     if not doubt and not dominance and loses_to_mean(assessment):
-        doubt = "On held-out rows, the model's squared error is no smaller than that of predicting the mean."
+        loss = "squared error" if search.scorer.family.is_least_squares else "deviance"
+        doubt = f"On held-out rows, the model's {loss} is no smaller than that of predicting the mean."
     notices = [
         _at_edge(search),
         _no_gain(doubt),
         dominance.notice() if dominance else None,
         _leak([columns[column].name for column in leaking_columns(search, assessment.sample)]),
+        _separation(search, assessment),
         _zero_gaps([columns[column].name for column in columns_with_zero_gaps(search, columns)]),
         _rank_deficiency(search),
     ]
@@ -56,6 +59,24 @@ def _leak(names: list[str]) -> Notice | None:
         message=f"The target is reproduced almost exactly by {' and '.join(map(quoted, names))}. If "
         f"{'that is' if len(names) == 1 else 'those are'} not known at the time of predicting, use `exclude`.",
         column=names[0] if len(names) == 1 else None,
+    )
+
+
+def _separation(search: Search, assessment: Assessment) -> Notice | None:
+    """With as many terms as rows, the training rows can always be separated, so held-out ones must be too."""
+    scores, is_penalized = assessment.metrics[MODEL], search.candidate.lambdas[search.chosen] > 0
+    telling = [scores["train"], *[scores["cv"]] * bool(is_penalized)]
+    if any((own.get("auc") or 0) < 1 - 1e-12 for own in telling if own) or (is_penalized and not scores["cv"]):
+        return None
+    limit = (
+        "Only the penalty limits the coefficients"
+        if is_penalized
+        else "Without a penalty, the coefficients could grow for ever"
+    )
+    return Notice(
+        code="classes_separable",
+        message=f"The columns separate the two classes without a single error. {limit}, so the probabilities may be "
+        "too sure. If a column gives the target away, use `exclude`; for milder probabilities, send larger lambdas.",
     )
 
 

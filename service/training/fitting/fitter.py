@@ -7,29 +7,39 @@ from typing import Protocol
 import numpy as np
 
 from service.schema import Floats
-from service.training.design.design import ONE
 from service.training.fitting.candidate import Candidate
-from service.training.fitting.problem import Fit, SplitProblem
+from service.training.fitting.problem import SplitProblem
+from service.training.fitting.scaling import Fit
 
-MODEL, UNPENALIZED, BASELINE = range(3)  # A model is measured beside the fits with no penalty, and with no terms.
+MODEL, BASELINE, UNPENALIZED = range(3)  # A model is measured beside the fits with no terms, and with no penalty.
+OVERWHELMING = np.array([1e200])  # A strength that leaves only the unpenalized terms.
+
+
+@dataclass
+class Start:
+    """The loss where every path starts, with only the unpenalized terms fitted. The default grid is made from it."""
+
+    gradient: Floats  # Along each of the final fit's varying terms.
+    curvature: float  # Of a typical row's loss.
+    unit: float  # Of the linear predictor.
 
 
 @dataclass
 class SplitFits:
     paths: list[Fit]  # One for each candidate.
-    unpenalized: Fit
-    baseline: float  # The linear predictor without terms.
+    baseline: Fit
+    unpenalized: Fit | None  # Only least squares has it for next to nothing.
 
     def predictors(self, candidate: int, point: int) -> Floats:
-        """(slots, 3): the linear predictors MODEL, UNPENALIZED and BASELINE, for `Batch.times`."""
-        model = self.paths[candidate].at(point).table()
-        table = np.hstack([model, self.unpenalized.table(), np.zeros(model.shape)])
-        table[ONE, BASELINE] = self.baseline
-        return table
+        """(slots, predictors): MODEL, BASELINE and any UNPENALIZED, for `Batch.linear`."""
+        fits = (self.paths[candidate].at(point), self.baseline, self.unpenalized)
+        return np.hstack([fit.table() for fit in fits if fit])
 
 
 class Fitter(Protocol):
     whole: SplitProblem  # On all the training rows.
+
+    def start(self) -> Start: ...
 
     def fit(self, candidates: list[Candidate], report: Callable[[float], None]) -> list[SplitFits]:
         """For each split. `report` takes the share done. Raises NotOptimal unless the final fit's paths are optimal."""

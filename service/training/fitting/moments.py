@@ -47,6 +47,14 @@ class Centered:
         return Gram(gram, scaled[:, RESPONSE] * varies)
 
 
+def add_products(products: Floats, dense: Floats, levels: Ints, weights: Floats, *, is_weighted: bool = True) -> None:
+    """Add Z'WZ. Where a slot is a level's, only the lower triangle gets it."""
+    weighted = dense * np.sqrt(weights) if is_weighted else dense
+    products[: len(dense), : len(dense)] += weighted @ weighted.T
+    if len(levels):
+        kernels.add_level_products(products, dense, levels, weights)
+
+
 class Moments(ABC):
     def __init__(self, design: Design) -> None:
         self.design = design
@@ -98,10 +106,8 @@ class CrossProducts(Moments):
         return rows > design.slots.size and rows >= 20 * design.partition.test_fold
 
     def _add(self, batch: Batch) -> None:
-        products, size = self._products[batch.fold], len(batch.dense)
-        weighted = batch.dense * np.sqrt(batch.weights) if self.design.rows.is_weighted else batch.dense
-        products[:size, :size] += weighted @ weighted.T
-        kernels.add_level_products(products, batch.dense, batch.levels, batch.weights)
+        is_weighted = self.design.rows.is_weighted
+        add_products(self._products[batch.fold], batch.dense, batch.levels, batch.weights, is_weighted=is_weighted)
 
     def centered(self, folds: Flags) -> Centered:
         # The total minus a fold would cancel where that fold holds an outlier, so add up the others.

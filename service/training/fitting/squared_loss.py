@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from itertools import count
 
+import numpy as np
+
 from service.schema import Floats
 from service.solvers.path import check_path, solve_path
 from service.solvers.spectrum import rough_least_squares
+from service.solvers.threads import in_threads
+from service.training.design.design import RESPONSE
 from service.training.design.splits import Split
-from service.training.design.threads import spread
 from service.training.fitting.candidate import Candidate
-from service.training.fitting.fitter import SplitFits
+from service.training.fitting.fitter import OVERWHELMING, SplitFits, Start
 from service.training.fitting.moments import Moments
 from service.training.fitting.problem import Selection, SplitProblem
 from service.training.planning.plan import TermRules
@@ -19,6 +22,13 @@ class SquaredLoss:
     def __init__(self, moments: Moments, rules: TermRules) -> None:
         self._moments, self._rules = moments, rules
         self.whole = SplitProblem(moments, moments.design.partition.final, rules)
+
+    def start(self) -> Start:
+        data, penalty = self.whole.varying.data, self.whole.varying.penalty
+        gradient = data.cross
+        if penalty.l1_weights.any() and not penalty.l1_weights.all():
+            gradient = data.gradient(np.arange(len(gradient)), solve_path(data, OVERWHELMING, np.zeros(1), penalty))[0]
+        return Start(gradient, curvature=1.0, unit=float(self.whole.centered.scales[RESPONSE]) or 1.0)
 
     def fit(self, candidates: list[Candidate], report: Callable[[float], None]) -> list[SplitFits]:
         design, finished = self._moments.design, count(1)
@@ -33,13 +43,13 @@ class SquaredLoss:
                 coefs = self.solve(problem, selection, l1, l2)
                 if problem is self.whole:
                     check_path(selection.data, coefs, l1, l2, selection.penalty)
-                paths.append(problem.as_fit(selection.terms, coefs))
+                paths.append(problem.scaling.as_fit(selection.terms, coefs))
                 report(next(finished) / (len(splits) * len(candidates)))
-            unpenalized = problem.as_fit(problem.varying.terms, rough_least_squares(problem.varying.data)[None])
-            return SplitFits(paths, unpenalized, problem.mean_response)
+            unpenalized = problem.scaling.as_fit(problem.varying.terms, rough_least_squares(problem.varying.data)[None])
+            return SplitFits(paths, problem.scaling.constant(problem.mean_response), unpenalized)
 
         operations = design.slots.size**2 * len(candidates) * len(candidates[0].lambdas)
-        return spread(fit_split, splits[::-1], operations)[::-1]  # The final fit takes longest, so it starts first.
+        return in_threads(fit_split, splits[::-1], operations)[::-1]  # The final fit takes longest, so it starts first.
 
     def solve(self, problem: SplitProblem, selection: Selection, l1: Floats, l2: Floats) -> Floats:
         redundant = 0 if l1.all() else problem.redundancy(selection.terms)

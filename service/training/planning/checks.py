@@ -15,6 +15,7 @@ from service.training.planning.memory import check_memory
 from service.training.planning.plan import Plan, make_plan
 
 _DEFAULT_FOLDS = 10
+_LARGEST_LOG = 100
 
 
 def checked_plan(dataset: Dataset, config: TrainingConfig, memory_limit: int) -> Plan:
@@ -22,6 +23,7 @@ def checked_plan(dataset: Dataset, config: TrainingConfig, memory_limit: int) ->
     plan = make_plan(dataset, config)
     _check_columns(plan, dataset.profile.rows)
     _check_options(plan, dataset.profile.rows)
+    _check_offsets(plan)
     rows = dataset.profile.rows - plan.target.missing
     check_row_count(rows, plan, exact=not (config.drop_duplicates or plan.weight or plan.splitter))
     check_memory(plan, rows, _most_folds(plan, rows), memory_limit)
@@ -30,7 +32,7 @@ def checked_plan(dataset: Dataset, config: TrainingConfig, memory_limit: int) ->
 
 def _most_folds(plan: Plan, rows: int) -> int:
     cv = plan.config.cv
-    if cv is None or plan.config.is_closed_form_loo:
+    if cv is None or plan.is_closed_form_loo:
         return 1
     own_folds = plan.splitter.distinct if plan.splitter and cv.scheme == "fold" else None
     return min(rows if cv.folds == "loo" else cv.folds or own_folds or _DEFAULT_FOLDS, rows, limits.FOLDS)
@@ -38,7 +40,13 @@ def _most_folds(plan: Plan, rows: int) -> int:
 
 def _check_columns(plan: Plan, rows: int) -> None:
     target, weight, cv = plan.target, plan.weight, plan.config.cv
-    for role, column in (("target", target), ("weight_column", weight)):
+    numeric = {
+        "target": None if plan.family.labels and target.type == "categorical" else target,
+        "weight_column": weight,
+    }
+    for column, offset in zip(plan.offset_columns, plan.offsets, strict=True):
+        numeric["exposure_column" if offset.is_exposure else "offset_column"] = column
+    for role, column in numeric.items():  # type: ignore[assignment]
         if column and (column.problem or column.type != "numeric"):
             raise InvalidInput(f"`{role}` must be numeric. {_why_not_numeric(column, plan.config)}")
     if plan.splitter and plan.splitter.problem:
@@ -47,9 +55,9 @@ def _check_columns(plan: Plan, rows: int) -> None:
         raise InvalidInput(problem)
     if target.missing == rows:
         raise InvalidInput(f"The target {quoted(target.name)} has no values. Send rows that have it.")
-    roles = [column.name for column in (target, weight, plan.splitter) if column]
+    roles = [column.name for column in (target, weight, plan.splitter, *plan.offset_columns) if column]
     if len(set(roles)) < len(roles):
-        raise InvalidInput("The target, the weights and the column of folds must be different columns.")
+        raise InvalidInput("The target, the weights, any offsets and the column of folds must be different columns.")
     if cv and cv.scheme == "time" and plan.splitter and plan.splitter.type == "categorical":
         raise InvalidInput(f"`cv.time_column` must hold numbers or dates, and {quoted(cv.time_column)} holds text.")
     if not plan.features:
@@ -82,6 +90,30 @@ def _check_options(plan: Plan, rows: int) -> None:
             raise InvalidInput(f"`encoders` names {quoted(name)}, which `types` makes {features[name].type}.")
     if config.select_k_best and plan.needs_classes:
         _check_class_score(plan, rows, config.select_k_best.score)
+    if plan.is_closed_form_loo and (config.select_k_best or any(own.uses_response for own in plan.encoders.values())):
+        raise InvalidInput(
+            "Ridge's leave-one-out is closed form, which would leak through `select_k_best` and target "
+            "encoding. Send a number in `cv.folds`."
+        )
+
+
+def _check_offsets(plan: Plan) -> None:
+    for column, offset in zip(plan.offset_columns, plan.offsets, strict=True):
+        if offset.is_exposure and plan.family.is_linear:
+            raise InvalidInput(
+                "An exposure multiplies the mean, which the gaussian family cannot do. "
+                "Set `family` to poisson for counts, or to tweedie or gamma for amounts."
+            )
+        largest = max(abs(column.min or 0), abs(column.max or 0))
+        if not offset.is_exposure and not plan.family.is_linear and largest > _LARGEST_LOG:
+            raise InvalidInput(
+                f"`offset_column` is added on a logarithmic scale, and {quoted(column.name)} reaches {largest:g} "
+                f"in size; the limit is {_LARGEST_LOG}. If it is an exposure, send it as `exposure_column`."
+            )
+        if plan.metric.is_relative and plan.metric.is_deviance:
+            raise InvalidInput(
+                f"With an offset or an exposure, choose by `cv.metric` deviance, not {plan.metric.name}."
+            )
 
 
 def _check_class_score(plan: Plan, rows: int, score: str) -> None:
@@ -113,18 +145,18 @@ def check_row_count(rows: int, plan: Plan, *, exact: bool) -> None:
         )
     if cv is None or not exact:
         return
-    if cv.folds == "loo" and train > limits.FOLDS and not plan.config.is_closed_form_loo:
+    if cv.folds == "loo" and train > limits.FOLDS and not plan.is_closed_form_loo:
         raise InvalidInput(
             f"Leave-one-out refits for each row, up to {limits.FOLDS:,}, and there are {train:,}. "
-            "Send a number in `cv.folds`, or use ridge without bounds, which has a closed form."
+            "Send a number in `cv.folds`, or use gaussian ridge without bounds, which has a closed form."
         )
     check_fold_size(train // fold_count(cv, train, "training rows"), plan.metric)
 
 
 def check_fold_size(smallest: int, metric: Metric) -> None:
-    if metric.is_relative and smallest < 2:
+    if metric.needs_variation and smallest < 2:
         raise InvalidInput(
-            f"{metric.label} needs two rows a fold, and a fold has one. Use fewer folds, or `cv.metric` mse."
+            f"{metric.label} needs two rows a fold, and a fold has one. Use fewer folds, or leave out `cv.metric`."
         )
 
 

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
 from service import limits
 from service.advice import Request
+from service.families import FAMILY_NAMES
 from service.families.metrics import METRICS
 from service.features.encoders import ENCODERS
 from service.features.levels import ONE_HOT
@@ -24,8 +25,10 @@ Count = Annotated[int, Field(strict=True, ge=1, le=limits.TERMS)]
 if TYPE_CHECKING:  # A type checker cannot read names from a registry.
     MetricName: TypeAlias = str
     EncoderName: TypeAlias = str
+    FamilyName: TypeAlias = str
 else:
     MetricName, EncoderName = Literal[tuple(METRICS)], Literal[(ONE_HOT, *ENCODERS)]
+    FamilyName = Literal[("auto", *FAMILY_NAMES)]
 Scheme = Literal["rows", "group", "time", "fold"]
 
 DEFAULT_LAMBDAS = 100
@@ -60,12 +63,12 @@ ByColumn = Annotated[dict[str, Value], Field(fail_fast=True)]
 
 
 class PenaltyConfig(Schema):
-    """The objective is RSS/(2n) + lambda * (l1_ratio * sum|b| + (1 - l1_ratio)/2 * sum b^2)."""
+    """The objective is deviance/(2n) + lambda * (l1_ratio * sum|b| + (1 - l1_ratio)/2 * sum b^2)."""
 
     type: PenaltyType = "elastic_net"
     """Ridge shrinks every coefficient, lasso sets some to 0, and elastic net mixes the two."""
     lambdas: Lambdas | None = None
-    """The strengths to try; 0 is least squares. By default, 100 from the data."""
+    """The strengths to try; 0 is no penalty. By default, 100 from the data."""
     l1_ratios: Ratios | None = None
     """The mixes to try under elastic net: 0 is ridge, 1 is lasso. By default four, suited to the target."""
     l1: Strengths | None = None
@@ -106,8 +109,8 @@ class ValidationConfig(Schema):
     """Whether rows, or groups, are shuffled before they are dealt into folds."""
     seed: Seed = 0
     """The shuffle's seed. Folds equal scikit-learn's for the same `random_state`."""
-    metric: MetricName = "mse"
-    """The score to compare."""
+    metric: MetricName | None = None
+    """The score to compare. By default `mse` for the gaussian family, and `deviance` for the others."""
     select: Literal["min", "1se"] = "min"
     """`min` takes the best score; `1se` the largest lambda within one standard error of it."""
     group_column: str | None = None
@@ -167,7 +170,19 @@ Selection = Annotated[SelectKBest | None, _or_just("k", SelectKBest | None, Coun
 
 class TrainingConfig(Request):
     target: str
-    """The numeric column to predict. Rows without it are dropped."""
+    """The column to predict: numbers, or two classes. Rows without it are dropped."""
+    family: FamilyName = "auto"
+    """How the target is distributed. `auto` is binomial for 0 and 1, booleans or two words, and otherwise gaussian."""
+    power: Annotated[float, Field(strict=True, gt=1, lt=2)] | None = None
+    """For tweedie, the power of the mean that the variance grows as: 1.5 by default. At 1 it is poisson, at 2 gamma."""
+    positive: (
+        StrictBool | Annotated[int, Field(strict=True)] | Number | Annotated[str, Field(max_length=1000)] | None
+    ) = None
+    """For binomial, the class whose probability is modelled. By default 1, true or yes, and otherwise the rarer."""
+    offset_column: str | None = None
+    """A column that is added to the linear predictor as it is. Predictions need it too."""
+    exposure_column: str | None = None
+    """A column such as years at risk, whose logarithm is added to the linear predictor. Predictions need it too."""
     features: Annotated[list[str], Field(min_length=1, fail_fast=True), _or_one(str)] | None = None
     """The columns to use. By default all others, apart from identifiers and empty columns."""
     exclude: Annotated[list[str], Field(fail_fast=True), _or_one(str)] = Field([])
@@ -215,7 +230,8 @@ class TrainingConfig(Request):
         return (0.1, 0.5, 0.9, 1.0) if self.cv else (0.5,)
 
     @property
-    def is_closed_form_loo(self) -> bool:
+    def is_ridge_loo(self) -> bool:
+        """Under least squares, this has a closed form."""
         penalty = self.penalty
         is_ridge = penalty.type == "ridge" or (bool(penalty.l2) and not penalty.l1)
         return self.cv is not None and self.cv.folds == "loo" and is_ridge and not penalty.bounds
@@ -245,10 +261,14 @@ class TrainingConfig(Request):
                 f"the search has {paths} paths and {paths * points:,} points; the limits are {limits.CURVES} "
                 f"and {limits.POINTS:,}. Send fewer lambdas, l1_ratios or k"
             )
-        uses_response = any(own.uses_response for name, own in ENCODERS.items() if name in self.encoders.values())
-        if self.is_closed_form_loo and (self.select_k_best or uses_response):
-            raise ValueError(
-                "ridge's leave-one-out is closed form, which would leak through `select_k_best` and target "
-                "encoding. Send a number in `cv.folds`"
-            )
+        return self
+
+    @model_validator(mode="after")
+    def _suits_family(self) -> Self:
+        if self.power and self.family != "tweedie":
+            raise ValueError("`power` is for the tweedie `family`; send that, or leave it out")
+        if self.positive is not None and (self.family not in ("auto", "binomial") or self.target_transform):
+            raise ValueError("`positive` is for the binomial `family`; send that, or leave it out")
+        if self.target_transform and self.family not in ("auto", "gaussian"):
+            raise ValueError(f"`target_transform` is for the gaussian `family`; {self.family} has its own link")
         return self

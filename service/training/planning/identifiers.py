@@ -5,7 +5,7 @@ import re
 from service.tables.profiling.profile import Column, Profile
 
 _ID_NAME = re.compile(
-    r"(?i:^(p?id|g?uid|order|instant|index|idx|row|obs|no|nr|key|serial|record|seq|#|№|n°|序号|编号|番号|номер)\.?$"
+    r"(?i:^(p?id|g?uid|order|instant|index|idx|row|obs|no|nr|key|serial|record|seq|case|sample|#|№|n°|序号|编号|番号|номер)\.?$"
     r"|(^|[\W_])(id|uuid|identifier|번호)($|[\W_])|[\W_](no|nr|key)\.?$"
     r"|^(row|record|serial|sample|order|case|obs|observation|line|seq|sequence|entry|s[lr]?)"
     r"[\W_]?(id|no|nr|num|number|idx|index|names?)$|^(row|record|serial|sample|order|case|obs)[\W_]?n$"

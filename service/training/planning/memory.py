@@ -15,6 +15,8 @@ def check_memory(plan: Plan, rows: int, folds: int, limit: int) -> None:
     nonzero = terms if config.penalty.type == "ridge" else min(terms, 10 * rows)
     encodings = sum(6 * column.distinct for column in plan.features if column.name in plan.encoders)
     numbers = moments + min(CORES, splits) * each_solver + splits * (paths * points * nonzero + encodings)
+    if not plan.family.is_least_squares and (config.penalty.bounds or rows > terms):
+        numbers += 4 * min(slots, nonzero) ** 2  # Newton's method needs a Hessian of all the active terms.
     needed = 8 * numbers + rows * (24 + bool(encodings) * (folds + 32))
     if needed > limit:
         raise InvalidInput(

@@ -2,16 +2,18 @@
 
 from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from service import limits
 from service.errors import InvalidInput, quoted
-from service.families import Family, Gaussian, LogGaussian
-from service.families.metrics import METRICS, Metric
+from service.families import Family
+from service.families.metrics import Metric, metrics_of
 from service.features.encoders import ENCODERS
 from service.features.encoders.encoder import Encoder
 from service.features.encoders.ordinal import OrdinalEncoder
+from service.features.offset import Offset
 from service.schema import Floats, Notice
 from service.tables.cells.levels import level_key, spelling_of
 from service.tables.cells.reading import ColumnType
@@ -22,6 +24,9 @@ from service.tables.profiling.profile import Column, Profile
 from service.tables.table import refuse_uncalculated
 from service.training.planning.config import Ordinal, TrainingConfig
 from service.training.planning.identifiers import reason_to_drop
+from service.training.planning.target import choose_family
+
+NUMERIC_ROLES = ("weight_column", "offset_column", "exposure_column")
 
 
 @dataclass
@@ -41,11 +46,21 @@ class Plan:
     features: list[Column]
     weight: Column | None
     splitter: Column | None  # The group, time or fold column.
+    offset_columns: list[Column]  # In a model, they follow the features.
     family: Family
     metric: Metric
     encoders: dict[str, Encoder]  # By name, of the categorical columns that are not one-hot.
     file_options: FileOptions
     notices: list[Notice]
+
+    @cached_property
+    def offsets(self) -> list[Offset]:
+        places = enumerate(self.offset_columns, len(self.features))
+        return [Offset(np.empty(0, int), at, column.name == self.config.exposure_column) for at, column in places]
+
+    @property
+    def is_closed_form_loo(self) -> bool:
+        return self.config.is_ridge_loo and self.family.is_least_squares
 
     @property
     def needs_classes(self) -> bool:
@@ -82,6 +97,7 @@ def make_plan(dataset: Dataset, config: TrainingConfig) -> Plan:
     refuse_uncalculated(dataset.profile.warnings, [*roles.values(), *candidates])
     profile = _reread(dataset, config, columns, {*candidates, *roles.values()})
     columns = {column.name: column for column in profile.columns}
+    family, target = choose_family(dataset, columns[config.target], config)
 
     asked_for = {*(config.features or []), *config.types, *config.encoders, *config.penalty.factors}
     asked_for |= {*config.penalty.bounds, *(config.fill if isinstance(config.fill, dict) else [])}
@@ -99,16 +115,26 @@ def make_plan(dataset: Dataset, config: TrainingConfig) -> Plan:
     return Plan(
         config=config,
         table_rows=profile.rows,
-        target=columns[config.target],
+        target=target,
         features=_filled(features, config.fill),
         weight=columns.get(roles.get("weight_column", "")),
         splitter=next((columns[name] for role, name in roles.items() if role.startswith("cv.")), None),
-        family=LogGaussian() if config.target_transform else Gaussian(),
-        metric=METRICS[config.cv.metric if config.cv else "mse"],
+        offset_columns=[columns[name] for name in (config.offset_column, config.exposure_column) if name is not None],
+        family=family,
+        metric=_metric(config.cv.metric if config.cv else None, family),
         encoders={name: own for name, asked in config.encoders.items() if (own := _encoder(asked, columns[name]))},
         file_options=_file_options(profile),
         notices=notices,
     )
+
+
+def _metric(name: str | None, family: Family) -> Metric:
+    metrics = metrics_of(family)
+    if name and name not in metrics:
+        raise InvalidInput(
+            f"`cv.metric` {name} is for the binomial family, and this job's is {family.name}. Leave it out."
+        )
+    return metrics[name or family.default_metric]
 
 
 def _encoder(asked: str | Ordinal, column: Column) -> Encoder | None:
@@ -160,7 +186,7 @@ def _with_exact_names(config: TrainingConfig, names: Names) -> TrainingConfig:
 
 def _roles(config: TrainingConfig) -> dict[str, str]:
     """The columns that are never features, by the field that names them."""
-    roles = {"target": config.target, "weight_column": config.weight_column}
+    roles = {role: getattr(config, role) for role in ("target", *NUMERIC_ROLES)}
     if config.cv and config.cv.scheme != "rows":
         role = f"{config.cv.scheme}_column"
         roles[f"cv.{role}"] = getattr(config.cv, role)
@@ -170,7 +196,7 @@ def _roles(config: TrainingConfig) -> dict[str, str]:
 def _reread(dataset: Dataset, config: TrainingConfig, columns: dict[str, Column], used: set[str]) -> Profile:
     """Survey again the columns that this job reads differently from the dataset."""
     wanted: dict[str, ColumnType] = dict.fromkeys(config.encoders, "categorical")
-    for name in (config.target, config.weight_column):
+    for name in (config.target, *(getattr(config, role) for role in NUMERIC_ROLES)):
         if name is not None and columns[name].type == "categorical":
             wanted[name] = "numeric"
     if config.cv:

@@ -9,6 +9,7 @@ from service.training.search.search import Search
 
 _MATERIAL_GAIN = 0.01
 _EXACT = 1e-10  # A fit that leaves this share of the response's variance has nothing left to gain.
+_SEPARATED = 1e-2  # With less of the deviance left, weaker penalties only make a likelihood's fit more extreme.
 
 
 class Edge(NamedTuple):
@@ -37,8 +38,10 @@ def _edge(search: Search, axis: str, strengths: Floats, losses: Floats, best: in
     last = len(strengths) - 1
     if best == last > 0 and strengths[best] > 0:
         inside = max(int((strengths >= 2 * strengths[best]).sum()) - 1, 0)
-        left = search.scorer.unexplained(search.fit.at(search.best))
-        if left <= (1 + _MATERIAL_GAIN) * search.scorer.unexplained(search.final.unpenalized) + _EXACT:
+        scorer, final = search.scorer, search.final
+        left = scorer.unexplained(search.fit.at(search.best), final)
+        least = scorer.unexplained(final.unpenalized, final) if final.unpenalized else _SEPARATED
+        if left <= (1 + _MATERIAL_GAIN) * least + _EXACT:
             return None  # It is already as close as a fit with no penalty.
         # A model that explains almost nothing yet improves by little, but by much of what it has.
         edge, material = Edge("smallest", axis, strengths[best]), _MATERIAL_GAIN * min(1, (1 - left) / left)

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from service.schema import Floats
-from service.solvers.path import solve_path
-from service.training.design.design import RESPONSE
 from service.training.fitting.candidate import Candidate, Variant
-from service.training.fitting.problem import Selection, SplitProblem
+from service.training.fitting.fitter import Fitter, Start
+from service.training.fitting.problem import Selection
 from service.training.planning.config import DEFAULT_LAMBDAS, PenaltyConfig
 
 # How far below its top a default grid ends. The search goes deeper while the score still improves there.
@@ -16,24 +15,25 @@ _SPANS = (1e-4, 1e-7, 1e-10)
 _WIDE_SPANS = (1e-3, 1e-5, 1e-7)
 DEPTHS = len(_SPANS)
 _NEARLY_EMPTY = 1e3  # Ridge shrinks a direction to a thousandth at this many times its eigenvalue.
-_OVERWHELMING = np.array([1e200])
+_RIDGE_DEPTH = 1e-2  # Ridge fades more slowly than the lasso, so its grid goes this much further.
+_FADED_L2 = 10  # Beside an L1 part, this many times the span is a negligible l2.
 
 
 def make_grid(
-    problem: SplitProblem, penalty: PenaltyConfig, mixes: tuple[float, ...], variants: list[Variant], depth: int
+    fitter: Fitter, penalty: PenaltyConfig, mixes: tuple[float, ...], variants: list[Variant], depth: int
 ) -> list[Candidate]:
     """`mixes` are elastic net's, unless the penalty has its own l1_ratios."""
-    rows = problem.split.rows
+    problem, rows = fitter.whole, fitter.whole.split.rows
     if penalty.is_textbook:
         paths = _textbook_paths(penalty, rows)
     else:
         span = (_WIDE_SPANS if len(problem.varying.terms) >= rows else _SPANS)[depth]
-        paths = []
-        for l1_share, l2_share in _shares(penalty, mixes, float(problem.centered.scales[RESPONSE]) or 1.0):
+        paths, start = [], fitter.start()
+        for l1_share, l2_share in _shares(penalty, mixes, start.unit):
             if penalty.lambdas:
                 lambdas = _descending(penalty.lambdas)
             else:
-                top, bottom = _default_ends(problem.varying, l1_share, l2_share, span)
+                top, bottom = _default_ends(problem.varying, start, l1_share, l2_share, span)
                 lambdas = top * (bottom / top) ** (np.arange(DEFAULT_LAMBDAS) / (DEFAULT_LAMBDAS - 1))
             l1, l2 = 2 * rows * l1_share * lambdas, rows * l2_share * lambdas
             paths.append(Candidate(lambdas, np.full(len(lambdas), l1_share), l1, l2, is_textbook=False))
@@ -56,46 +56,39 @@ def _textbook_paths(penalty: PenaltyConfig, rows: int) -> list[Candidate]:
     return paths
 
 
-def _shares(penalty: PenaltyConfig, mixes: tuple[float, ...], spread: float) -> list[tuple[float, float]]:
-    """Each l1_ratio, with 1 minus it worked out apart, since a response of a large `spread` puts it very near 1."""
+def _shares(penalty: PenaltyConfig, mixes: tuple[float, ...], unit: float) -> list[tuple[float, float]]:
+    """Each l1_ratio, with 1 minus it worked out apart, since a large `unit` puts it very near 1."""
     if ratios := {"ridge": [0.0], "lasso": [1.0]}.get(penalty.type, penalty.l1_ratios):
         return [(ratio, 1 - ratio) for ratio in dict.fromkeys(ratios)]
-    weights = [(mix * spread, 1 - mix) for mix in mixes]
+    weights = [(mix * unit, 1 - mix) for mix in mixes]
     return [(l1 / (l1 + l2), l2 / (l1 + l2)) for l1, l2 in weights]
 
 
-def _default_ends(selection: Selection, l1_share: float, l2_share: float, span: float) -> tuple[float, float]:
+def _default_ends(
+    selection: Selection, start: Start, l1_share: float, l2_share: float, span: float
+) -> tuple[float, float]:
     """The lambda at which the model is empty, or nearly so, and one at which the penalty has faded by `span`."""
     data, penalty = selection.data, selection.penalty
     penalized = np.flatnonzero(penalty.l1_weights)
-    gradient = _first_gradient(selection)
+    # A term that is pulled against a bound of 0 stays there, however weak the penalty.
+    gradient = np.where(np.where(start.gradient > 0, penalty.upper, penalty.lower) == 0, 0, start.gradient)
     pulls = np.abs(gradient[penalized])
     if not pulls.any():
         return 1.0, span
-    l1_weights, l2_weights = penalty.l1_weights[penalized], penalty.l2_weights[penalized]
+    l1_weights, l2_weights = penalty.l1_weights[penalized], penalty.l2_weights[penalized] / start.curvature
 
     # Ridge shrinks a direction by eigenvalue / (eigenvalue + lambda). The gradient's direction stands for all.
-    size = np.abs(gradient).max()
-    direction = gradient / size
-    image = (data.cross - data.gradient(np.arange(len(gradient)), gradient)) / size
-    eigenvalue = max(direction @ image / (direction @ direction), 1.0)
+    size = np.abs(data.cross).max() or 1.0
+    direction = gradient / np.abs(gradient).max()
+    gram_times_direction = (data.cross - data.gradient(np.arange(len(gradient)), size * direction)) / size
+    eigenvalue = max(direction @ gram_times_direction / (direction @ direction), 1.0)
     ridge_top = _NEARLY_EMPTY * eigenvalue / l2_weights.min()
     if l1_share == 0:
-        return ridge_top, 1e-2 * span * eigenvalue / l2_weights.max()
+        return ridge_top, _RIDGE_DEPTH * span * eigenvalue / l2_weights.max()
 
     top = (pulls / l1_weights).max() / l1_share
     bottom = span * pulls.max() / l1_weights.max() / l1_share
     if l2_share:  # Either part alone may be what empties the model, and both must fade at the other end.
         top = min(top, _NEARLY_EMPTY * ridge_top / l2_share)
-        bottom = min(bottom, 10 * span / l2_weights.max() / l2_share)
+        bottom = min(bottom, _FADED_L2 * span / l2_weights.max() / l2_share)
     return top, min(bottom, top * span)
-
-
-def _first_gradient(selection: Selection) -> Floats:
-    """Where every path starts, with only the unpenalized terms fitted."""
-    data, penalty = selection.data, selection.penalty
-    gradient = data.cross
-    if penalty.l1_weights.any() and not penalty.l1_weights.all():
-        gradient = data.gradient(np.arange(len(gradient)), solve_path(data, _OVERWHELMING, np.zeros(1), penalty))[0]
-    # A term that is pulled against a bound of 0 stays there, however weak the penalty.
-    return np.where(np.where(gradient > 0, penalty.upper, penalty.lower) == 0, 0, gradient)

@@ -10,7 +10,7 @@ from service.errors import InvalidInput
 from service.families.metrics.metric import Metric
 from service.schema import Floats, Ints
 from service.solvers.spectrum import NEGLIGIBLE_RIDGE, Spectrum, decompose
-from service.training.design.design import ONE, RESPONSE, Batch
+from service.training.design.design import RESPONSE, Batch
 from service.training.fitting.problem import Selection, SplitProblem
 from service.training.fitting.squared_loss import SquaredLoss
 from service.training.search.validation import HeldOut
@@ -31,19 +31,17 @@ class SpectralRidge(SquaredLoss):
 
 class ClosedForm:
     def __init__(self, problem: SplitProblem, spectrum: Spectrum, l2: Floats, metric: Metric) -> None:
-        self._problem, self._spectrum, self._metric = problem, spectrum, metric
+        self._problem, self._spectrum = problem, spectrum
         self._l2, self._shrinkage = l2, spectrum.shrinkage(l2)
         self.folds = rows = problem.split.rows
         # Gives a row's coordinates: along each direction, and last along the constant, which is never shrunk.
-        along = problem.as_fit(
-            problem.varying.terms, np.vstack([spectrum.directions, np.zeros(len(problem.varying.terms))])
-        )
-        along.values[:, len(along.terms)] -= problem.centered.means[RESPONSE]
-        along.shift = 0
-        self._coordinates = along.table()
-        self._coordinates[ONE, -1] = 1
+        directions = problem.scaling.as_fit(problem.varying.terms, spectrum.directions, np.zeros(len(spectrum.loads)))
+        self._coordinates = np.hstack([directions.table(), problem.scaling.constant(1.0).table()])
 
-        unit = (problem.centered.scales[RESPONSE] or 1.0) ** metric.power  # The square of a loss can overflow.
+        # Losses are summed in units of a typical one, since their squares can overflow.
+        mean = np.array(problem.mean_response)
+        unit = float(metric.row_loss(mean, mean + problem.centered.scales[RESPONSE]))
+        unit = unit if 0 < unit < np.inf else 1.0
 
         def sum_losses(batch: Batch) -> Floats:
             losses = metric.row_loss(batch.response[:, None], self._held_out(batch, self._shrinkage))
@@ -63,23 +61,23 @@ class ClosedForm:
         """`shrinkage` is (fits, directions)."""
         centered, coordinates = self._problem.centered, batch.times(self._coordinates)
         shrinkage = np.vstack([shrinkage.T, np.ones(len(shrinkage))])
-        errors = coordinates @ (shrinkage * np.append(self._spectrum.loads, centered.means[RESPONSE])[:, None])
-        errors -= batch.dense[RESPONSE, :, None]
-        np.square(coordinates, out=coordinates)
-        coordinates *= batch.weights[:, None] / centered.weight
-        freedom = coordinates @ -shrinkage
-        freedom += 1
+        fitted = coordinates @ (shrinkage * np.append(self._spectrum.loads, centered.means[RESPONSE])[:, None])
+        # Arrays are reused, as they are large.
+        residuals = np.subtract(batch.dense[RESPONSE, :, None], fitted, out=fitted)
+        shares = np.square(coordinates, out=coordinates)
+        shares *= batch.weights[:, None] / centered.weight
+        leverages = shares @ shrinkage
+        freedom = np.subtract(1, leverages, out=leverages)
         freedom[freedom < _NO_FREEDOM] = np.nan
-        errors /= freedom
-        errors += batch.response[:, None]
-        return errors
+        residuals /= freedom
+        return np.subtract(batch.response[:, None], residuals, out=residuals)
 
     def path(self, candidate: int) -> HeldOut:
         return lambda batch: self._held_out(batch, self._shrinkage)
 
     def predictors(self, candidate: int, point: int) -> HeldOut:
-        fitted = self._spectrum.shrinkage(np.array([self._l2[point], NEGLIGIBLE_RIDGE]))
-        return lambda batch: self._held_out(batch, np.vstack([fitted, np.zeros(fitted.shape[1])]))
+        model, unpenalized = self._spectrum.shrinkage(np.array([self._l2[point], NEGLIGIBLE_RIDGE]))
+        return lambda batch: self._held_out(batch, np.array([model, np.zeros(len(model)), unpenalized]))
 
     def folds_nonzero(self, candidate: int) -> Ints:
         counts = np.zeros((len(self._l2), len(self._problem.slots)), np.int32)
@@ -88,6 +86,5 @@ class ClosedForm:
         )
         return counts
 
-    def variance(self, candidate: int) -> Floats:
-        noise = self.losses.min() ** (2 / self._metric.power)
+    def variance(self, candidate: int, noise: float) -> Floats:
         return noise * (1 + np.square(self._shrinkage).sum(axis=1)) / self.folds

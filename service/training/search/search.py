@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from service.errors import InvalidInput
 from service.families.metrics.metric import Metric
 from service.schema import Floats
 from service.training.fitting.candidate import Candidate
 from service.training.fitting.fitter import Fitter, SplitFits
-from service.training.fitting.problem import Fit, SplitProblem
+from service.training.fitting.problem import SplitProblem
+from service.training.fitting.scaling import Fit
 from service.training.planning.config import ValidationConfig
 from service.training.search.leave_one_out import ClosedForm, SpectralRidge
 from service.training.search.scoring import Scorer
@@ -66,6 +68,11 @@ def run_search(
     else:
         search.validation = Refitted(scorer, search.fits[:-1], metric, by_row=cv.folds == "loo")
     losses, errors = search.by_candidate(search.validation.losses), search.by_candidate(search.validation.errors)
+    if not np.isfinite(losses).any():
+        raise InvalidInput(
+            f"The validated `{metric.name}` is not finite at any lambda. Check the table for extreme values, "
+            "add larger lambdas, or use another `cv.metric`."
+        )
     search.winner, search.best = _best_point(losses, candidates)
     ceiling = (losses + errors)[search.winner, search.best]
     search.within_one_se = int(np.argmax(losses[search.winner] <= ceiling))
@@ -80,5 +87,5 @@ def _best_point(losses: Floats, candidates: list[Candidate]) -> tuple[int, int]:
         candidate, point = candidates[place[0]], place[1]
         return -candidate.lambdas[point], -candidate.l1_ratios[point], candidate.variant
 
-    tied = np.argwhere(losses <= (1 + _TIE) * losses.min())
+    tied = np.argwhere(losses <= losses.min() + _TIE * abs(losses.min()))
     return min(((int(candidate), int(point)) for candidate, point in tied), key=complexity)

@@ -7,10 +7,10 @@ import numpy as np
 
 from service.families.metrics.metric import Metric
 from service.schema import Floats, Ints
+from service.solvers.threads import in_threads
 from service.training.design.design import Batch
-from service.training.design.threads import spread
 from service.training.fitting.fitter import SplitFits
-from service.training.fitting.problem import Fit
+from service.training.fitting.scaling import Fit
 from service.training.search.scoring import Scorer
 
 HeldOut = Callable[[Batch], Floats]  # Linear predictors, (rows, any), from fits that have not seen those rows.
@@ -25,18 +25,18 @@ class Validation(Protocol):
         """At each point of one candidate."""
 
     def predictors(self, candidate: int, point: int) -> HeldOut:
-        """MODEL at one point, UNPENALIZED and BASELINE."""
+        """MODEL at one point, BASELINE and any UNPENALIZED."""
 
     def folds_nonzero(self, candidate: int) -> Ints:
         """(points, terms): in how many folds each coefficient is not 0."""
 
-    def variance(self, candidate: int) -> Floats:
-        """How much the linear predictor would vary between training sets of this size."""
+    def variance(self, candidate: int, noise: float) -> Floats:
+        """How much least squares' predictions would vary between training sets, given the variance of the noise."""
 
 
 def standard_error(values: Floats, count: int) -> Floats:
     """Of the mean of `count` values like these, along the first axis."""
-    size = np.abs(values).max() or 1.0  # The square of a squared error can overflow.
+    size = np.abs(values).max(axis=0) + np.finfo(float).tiny  # The square of a squared error can overflow.
     return size * (values / size).std(axis=0, ddof=1) / np.sqrt(count)
 
 
@@ -53,11 +53,11 @@ class Refitted:
         self.losses, self.errors = losses.mean(axis=0), standard_error(losses, self.folds)
 
     def path(self, candidate: int) -> HeldOut:
-        return lambda batch: batch.times(self._fits[batch.fold].paths[candidate].table())
+        return lambda batch: batch.linear(self._fits[batch.fold].paths[candidate].table())
 
     def predictors(self, candidate: int, point: int) -> HeldOut:
         tables = {fold: fits.predictors(candidate, point) for fold, fits in self._fits.items()}
-        return lambda batch: batch.times(tables[batch.fold])
+        return lambda batch: batch.linear(tables[batch.fold])
 
     def folds_nonzero(self, candidate: int) -> Ints:
         fits = [fits.paths[candidate] for fits in self._fits.values()]
@@ -66,7 +66,7 @@ class Refitted:
             counts[fit.terms] += (fit.coefs != 0).T
         return counts.T
 
-    def variance(self, candidate: int) -> Floats:
+    def variance(self, candidate: int, noise: float) -> Floats:
         """The jackknife: splits share most of their rows, so their spread is scaled up by what they share."""
         fits = [fits.paths[candidate] for fits in self._fits.values()]
         slots = np.flatnonzero(np.bincount(np.concatenate([fit.slots for fit in fits])))
@@ -79,6 +79,6 @@ class Refitted:
             deviations[:, slots.searchsorted(fit.slots)] += fit.values
             return self._scorer.moments.squares(None, slots, deviations)
 
-        squares = np.nansum(spread(squares_about_mean, fits, len(slots) * fits[0].values.size), axis=0)
+        squares = np.nansum(in_threads(squares_about_mean, fits, len(slots) * fits[0].values.size), axis=0)
         is_forward = self._splits[0].held_out != 0  # Then splits grow, and do not each leave out a like share.
         return (1 if is_forward else self.folds - 1) * squares / self.folds / self._scorer.weights[-1]

@@ -24,7 +24,7 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(CORES, "fit", initializer=lambda: np.seterr(all="ignore"))
 
 
-def spread(work: Callable[[Item], Result], items: Iterable[Item], operations_each: float) -> list[Result]:
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item], operations_each: float) -> list[Result]:
     """Results in the order of the items. The calling thread works too."""
     waiting = deque(enumerate(items))
     results: list[Any] = [None] * len(waiting)
