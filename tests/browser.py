@@ -71,7 +71,7 @@ class Operation:
         self.block.locator(".opblock-summary-control").dispatch_event("click")
 
     def field(self, name):
-        return self.block.locator(f"tr[data-param-name='{name}']").locator("input, select")
+        return self.block.locator(f"tr[data-param-name='{name}']").locator("input, select").last
 
     def upload(self, file):
         self.block.get_by_role("button", name="Upload a file").click()

@@ -25,6 +25,8 @@ from tests.harness import HOUSES, refusal
         ("cv.lambda", 4, "penalty.lambdas"),
         ("test.random_state", 4, "test.seed"),
         ("drop", "age", "exclude"),
+        ("distribution", "gamma", "family"),
+        ("offset", "rooms", "offset_column"),
     ],
 )
 def test_a_misplaced_key_is_sent_where_it_works(api, key, value, meant):
@@ -38,6 +40,11 @@ def test_a_misplaced_key_is_sent_where_it_works(api, key, value, meant):
     for part in advised.split("."):
         kept = kept[part]
     assert kept in (value, [value])
+
+
+@pytest.mark.parametrize(("key", "meant"), [("pos_label", "positive"), ("exposure", "exposure_column")])
+def test_other_libraries_words_for_families_lead_to_ours(api, key, meant):
+    assert f"Did you mean '{meant}'" in refusal(api.submit(HOUSES, target="price", **{key: "x"}))
 
 
 def test_a_query_is_advised_only_of_its_own_routes_keys(api):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from service.api.schemas.bodies import EXAMPLE_COPY, EXAMPLE_MODEL
+from service.api.schemas.bodies import EXAMPLE_COPY, EXAMPLE_MODEL, EXAMPLE_YES_NO
 from service.reports import PLOT_NAMES
 from tests.browser import Operation, new_page
 from tests.harness import HOUSES, ok
@@ -25,7 +25,9 @@ def prefilled_requests(api):
         operation["operationId"]
         for methods in api.read("/openapi.json")["paths"].values()
         for operation in methods.values()
-        if all("example" in field for field in operation.get("parameters", []) if field.get("required"))
+        if all(
+            field.keys() & {"example", "examples"} for field in operation.get("parameters", []) if field.get("required")
+        )
     ]
 
 
@@ -33,7 +35,7 @@ def prefilled_requests(api):
 def test_every_prefilled_request_works_and_leaves_the_users_models_alone(page, api, direction):
     own = api.train(HOUSES, target="price", penalty={"type": "ridge"})
     aliases = {name: ok(api.put(f"/aliases/{name}", json={"model_id": own["id"]})) for name in ("example", "live")}
-    for name in (EXAMPLE_MODEL, EXAMPLE_COPY):
+    for name in (EXAMPLE_MODEL, EXAMPLE_COPY, EXAMPLE_YES_NO):
         api.delete(f"/aliases/{name}")
     names = prefilled_requests(api)
     assert {"create_job", "predict", "get_plot", "get_contour", "put_alias", "get_alias"} < set(names)
@@ -44,12 +46,14 @@ def test_every_prefilled_request_works_and_leaves_the_users_models_alone(page, a
     for name in names[::direction]:
         operation = Operation(page, name)
         statuses[name] = operation.execute()
-        examples = operation.block.locator(".opblock-section-request-body .examples-select select")
-        for index in range(1, examples.locator("option").count()):
-            examples.select_option(index=index)
-            statuses[name, index] = operation.execute()
+        for menu in operation.block.locator(".opblock-section .examples-select select").all():
+            for example in menu.locator("option").all_text_contents()[1:]:
+                menu.select_option(label=example)
+                statuses[name, example] = operation.execute()
+        if name == "predict":
+            assert set(operation.reply()["labels"]) <= {"yes", "no"}
         operation.toggle()
-    assert ("create_job", 1) in statuses
+    assert {("create_job", "Yes or no"), ("predict", "Yes or no")} < set(statuses)
     assert {name: status for name, status in statuses.items() if status not in (200, 201)} == {}
     assert {name: api.read(f"/aliases/{name}") for name in aliases} == aliases
 

@@ -107,6 +107,24 @@ def test_predict_prints_csv(service, api, model):
     assert all(warning["code"] in err for warning in reply["warnings"])
 
 
+def test_a_yes_no_model_has_its_own_summary_and_labels(service, api):
+    policies = HOUSES.with_name("policies.csv")
+    out, err = run(service.url, "train", policies, "--target=renewed", "--positive=no", "--folds=3")
+    model = json.loads(out)
+    assert "predicts whether renewed is no" in err
+    assert re.search(rf"AUC.*\n.*\n  validation .* {model['metrics']['cv']['auc']:.3f} ", err)
+    out, _ = run(service.url, "predict", model["id"], policies, "--threshold=0.3", "--scale=link")
+    assert json.loads(out) == api.predict(model, policies, threshold=0.3, scale="link")
+
+
+def test_train_takes_a_family_and_its_columns(service):
+    family = ("--family=tweedie", "--power=1.3", "--exposure-column=years", "--offset-column=claims")
+    out, err = run(service.url, "train", HOUSES.with_name("policies.csv"), "--target=cost", *family, "--folds=2")
+    model = json.loads(out)
+    assert [model["config"][key] for key in ("power", "exposure_column", "offset_column")] == [1.3, "years", "claims"]
+    assert re.search(rf"explained\n  training .* {model['metrics']['train']['deviance_explained']:.3f}\n", err)
+
+
 def test_names_stay_text(service, tmp_path):
     target, feature = "[/bold]:smile:\x1b[2J가격", "x\x1b]0;title\x07\x9b"
     file = tmp_path / '[red]"표".jsonl'

@@ -15,8 +15,8 @@ Cross-validated Ridge, Lasso and Elastic Net over HTTP.
 **To train on your own file,** open **POST /jobs** and press **Upload a file**. Put your column's name in `target`,
 and press **Execute**. The reply's `model_id` is the one to give to the other requests.
 
-**To look around,** press **Execute** on any request that is filled in. The examples use a small model named
-`{bodies.EXAMPLE_MODEL}`, which Swagger trains when it is first needed.
+**To look around,** press **Execute** on any request that is filled in. The examples use small models named
+`{bodies.EXAMPLE_MODEL}` and `{bodies.EXAMPLE_YES_NO}`, which Swagger trains when they are first needed.
 """
 
 _ERRORS = {
@@ -96,7 +96,10 @@ def _prefill(parameter: dict[str, Any], method: str, path: str) -> None:
     parameter.pop("examples", None)
     if method == "delete" or path.endswith("/rollback"):
         return
-    if parameter["name"] == "model_id":
+    if path.endswith("/predict"):
+        models = {"A number": bodies.EXAMPLE_MODEL, "Yes or no": bodies.EXAMPLE_YES_NO}
+        parameter["examples"] = {summary: {"summary": summary, "value": name} for summary, name in models.items()}
+    elif parameter["name"] == "model_id":
         parameter["example"] = bodies.EXAMPLE_MODEL
     elif path.startswith("/aliases/"):
         parameter["example"] = bodies.EXAMPLE_COPY if method == "put" else bodies.EXAMPLE_MODEL

@@ -15,6 +15,13 @@ def train(
     shared: SharedOptions,
     file: File,
     target: Annotated[str | None, Option(help="The column to predict. Needed here or in --config.")] = None,
+    family: Annotated[
+        str | None, Option(help="gaussian, binomial, poisson, gamma or tweedie. By default it suits the target.")
+    ] = None,
+    power: Annotated[float | None, Option(help="Tweedie's power, between 1 and 2; 1.5 by default.")] = None,
+    positive: Annotated[str | None, Option(help="The class whose probability is modelled.")] = None,
+    offset_column: Annotated[str | None, Option(help="A column added to the linear predictor as it is.")] = None,
+    exposure_column: Annotated[str | None, Option(help="A column of time at risk, or the like.")] = None,
     penalty: Annotated[Literal["ridge", "lasso", "elastic_net"] | None, Option(help="elastic_net by default.")] = None,
     feature: Annotated[list[str] | None, Option(help="A column to use; by default all. Repeatable.")] = None,
     exclude: Annotated[list[str] | None, Option(help="A column to leave out. Repeatable.")] = None,
@@ -41,6 +48,11 @@ def train(
 
     overrides = {
         "target": target,
+        "family": family,
+        "power": power,
+        "positive": positive,
+        "offset_column": offset_column,
+        "exposure_column": exposure_column,
         "features": feature,
         "exclude": exclude,
         "name": name,
@@ -65,6 +77,10 @@ def predict(
     ] = None,
     interval: Annotated[float | None, Option(help="Add bounds of this coverage, such as 0.9.")] = None,
     explain: Annotated[bool, Option("--explain", help="Add each column's contribution.")] = False,
+    threshold: Annotated[float | None, Option(help="The least probability that is labelled positive.")] = None,
+    scale: Annotated[
+        Literal["response", "link"] | None, Option(help="link gives the linear predictor, such as log odds.")
+    ] = None,
     output_format: Annotated[Literal["json", "csv"], Option("--format", help="What to print.")] = "json",
 ) -> None:
     """Upload a table and print a model's predictions, in row order."""
@@ -72,7 +88,13 @@ def predict(
     from service.client.predicting import predict_file
     from service.client.terminal import Terminal
 
-    asked = {"lambda": lambda_, "interval": interval, "explain": explain or None}
+    asked = {
+        "lambda": lambda_,
+        "interval": interval,
+        "explain": explain or None,
+        "threshold": threshold,
+        "scale": scale,
+    }
     query = {key: value for key, value in asked.items() if value is not None}
     query |= shared.read_options()
     with Terminal(quiet=shared.quiet) as terminal, Connection(shared, terminal) as connection:

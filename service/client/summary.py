@@ -1,27 +1,42 @@
 """A model in a few lines."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 _METRIC_ROWS = {"train": "training", "cv": "validation", "test": "test", "baseline": "the mean"}
+
+# The metrics that say most about each family, under their headings.
+_SHOWN_METRICS = {
+    "gaussian": {"rmse": "RMSE", "mae": "MAE", "r2": "R2"},
+    "binomial": {"log_loss": "log loss", "auc": "AUC", "accuracy": "accuracy"},
+}
+_DEVIANCE_METRICS = {"deviance": "deviance", "mae": "MAE", "deviance_explained": "explained"}
+_SHARES = ("r2", "auc", "accuracy", "deviance_explained")
 
 
 def summary_lines(model: dict[str, Any], alias: str | None, url: str) -> Iterator[str]:
     rows = model["rows"]
     mix = f", l1_ratio {model['l1_ratio']:.6g}" if model["penalty"] == "elastic_net" else ""
-    yield f"Model {model['id']}{f' ({alias})' if alias else ''} predicts {model['target']}"
-    yield f"  {model['penalty']}, lambda {model['lambda']:.4g}{mix}"
+    subject = f"whether {model['target']} is {model['classes'][1]}" if "classes" in model else model["target"]
+    yield f"Model {model['id']}{f' ({alias})' if alias else ''} predicts {subject}"
+    yield f"  {model['family']}, {model['penalty']}, lambda {model['lambda']:.4g}{mix}"
     yield f"  {model['nonzero']:,} of {model['terms']:,} terms kept"
     yield f"  rows: {rows['train']:,} training, {rows['test']:,} test, {rows['dropped']:,} dropped"
-    yield f"  {'':10}{'RMSE':>12}{'MAE':>12}{'R2':>8}"
+    shown = _SHOWN_METRICS.get(model["family"], _DEVIANCE_METRICS)
+    yield _table_row("", shown.values())
     for key, label in _METRIC_ROWS.items():
         if metrics := model["metrics"][key]:
-            r2 = "-" if metrics["r2"] is None else f"{metrics['r2']:.3f}"
-            yield f"  {label:10} {_error(metrics['rmse']):>11} {_error(metrics['mae']):>11} {r2:>7}"
+            yield _table_row(label, (_score(name, metrics[name]) for name in shown))
     yield f"Report: {url}/models/{model['id']}/report"
 
 
-def _error(value: float | None) -> str:
+def _table_row(label: str, cells: Iterable[str]) -> str:
+    return f"  {label:10}" + "".join(f" {cell:>11}" for cell in cells)
+
+
+def _score(metric: str, value: float | None) -> str:
     if value is None:
         return "-"
+    if metric in _SHARES:
+        return f"{value:.3f}"
     return f"{value:,.0f}" if 1e3 <= value < 1e9 else f"{value:.4g}"

@@ -49,15 +49,18 @@ const fullLogout = (prefix) => () => ({
   },
 });
 
-// Runs the first example job ahead of a request that needs its model, so that examples work in any order.
-const trainExampleFirst = (prefix, name) => async (request) => {
+// Runs an example job ahead of a request that needs its model, so that examples work in any order.
+// Of `names`, one that holds another comes first.
+const trainExampleFirst = (prefix, names) => async (request) => {
   const isJob = new URL(request.url, location).pathname === `${prefix}/jobs`;
-  if (isJob || !`${request.url} ${request.body}`.includes(name)) return request;
+  const name = names.find((own) => `${request.url} ${request.body}`.includes(own));
+  if (isJob || !name) return request;
   const key = request.headers.Authorization;
   const headers = { "Content-Type": "application/json", ...(key && { Authorization: key }) };
   if ((await fetch(`${prefix}/aliases/${name}`, { headers })).status === 404) {
     const { paths } = await (await fetch(`${prefix}/openapi.json`)).json();
-    const [job] = Object.values(paths["/jobs"].post.requestBody.content["application/json"].examples);
+    const jobs = Object.values(paths["/jobs"].post.requestBody.content["application/json"].examples);
+    const job = jobs.find((example) => example.value.name === name);
     await fetch(`${prefix}/jobs?wait=60`, { method: "POST", headers, body: JSON.stringify(job.value) });
   }
   return request;

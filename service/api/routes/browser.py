@@ -17,7 +17,8 @@ _ASSETS = StaticFiles(packages=[("fastapi_offline", "static"), ("service.api", "
 
 @router.get("/docs")
 async def swagger(request: Request) -> Response:
-    return HTMLResponse(pages.render(request, "swagger.html", example_model=bodies.EXAMPLE_MODEL))
+    example_models = [bodies.EXAMPLE_YES_NO, bodies.EXAMPLE_MODEL]
+    return HTMLResponse(pages.render(request, "swagger.html", example_models=example_models))
 
 
 @router.get("/docs/assets/{name}")

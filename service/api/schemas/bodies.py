@@ -8,7 +8,7 @@ from service.jobs.job import JobRequest
 SCHEMAS = (JobRequest, TableBody, AliasTarget)
 
 # The only aliases that examples touch. Nobody would choose such names for models of their own.
-EXAMPLE_MODEL, EXAMPLE_COPY = "swagger-example", "swagger-example-copy"
+EXAMPLE_MODEL, EXAMPLE_COPY, EXAMPLE_YES_NO = "swagger-example", "swagger-example-copy", "swagger-example-yes-no"
 
 _HOUSES = {
     "area": [52, 61, 75, 80, 88, 95, 104, 110, 123, 131, 145, 160, 58, 70, 99, 118],
@@ -16,6 +16,7 @@ _HOUSES = {
     "type": ["flat"] * 5 + ["house"] * 7 + ["flat", "flat", "house", "house"],
     "price": [201, 262, 240, 322, 305, 398, 425, 391, 521, 478, 566, 548, 219, 301, 362, 489],
 }
+_SOLD = ["yes", "yes", "no", "yes", "yes", "no", "yes", "no", "yes", "no", "no", "no", "yes", "yes", "no", "no"]
 _NEW_HOUSES = [{"area": 90, "age": 20, "type": "house"}, {"area": 64, "age": None, "type": "flat"}]
 _FILE = {
     "type": "string",
@@ -60,6 +61,12 @@ JOB = _body(
             "cv": {"folds": 4, "metric": "mae", "select": "1se"},
             "test": {"fraction": 0.25, "seed": 2},
             "data": _HOUSES,
+        },
+        "Yes or no": {
+            "target": "sold",
+            "name": EXAMPLE_YES_NO,
+            "exclude": ["price"],
+            "data": _HOUSES | {"sold": _SOLD},
         },
     },
     _form(file=_FILE, config=_CONFIG),
