@@ -2,12 +2,12 @@
 
 import sys
 
-from benchmarks import fitting, jobs, mixed, options, scale, serving, untuned, uploads
+from benchmarks import families, fitting, jobs, mixed, options, scale, serving, untuned, uploads
 from benchmarks.workloads import WORKLOADS
 
 SECTIONS = {
     module.__name__.split(".")[1]: module
-    for module in (fitting, options, jobs, serving, mixed, uploads, scale, untuned)
+    for module in (fitting, families, options, jobs, serving, mixed, uploads, scale, untuned)
 }
 
 if unknown := set(sys.argv[1:]) - {*SECTIONS, *WORKLOADS}:
@@ -15,4 +15,4 @@ if unknown := set(sys.argv[1:]) - {*SECTIONS, *WORKLOADS}:
 workloads = [name for name in WORKLOADS if name in sys.argv]
 for name in [name for name in SECTIONS if name in sys.argv] or (["fitting"] if workloads else SECTIONS):
     print(f"\n## {SECTIONS[name].__doc__}\n", flush=True)
-    SECTIONS[name].run(*([workloads] if name == "fitting" and workloads else []))
+    SECTIONS[name].run(*([workloads] if name in ("fitting", "families") and workloads else []))

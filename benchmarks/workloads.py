@@ -10,6 +10,7 @@ import pyarrow as pa
 from service.tables.dataset import Dataset, write_dataset
 from service.tables.options import ReadOptions
 from service.tables.table import Table, batch_rows
+from tests.fitting.targets import draw
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ WORKLOADS = {
 }
 
 
-def simulate(workload: Workload, seed: int = 0) -> pa.Table:
+def simulate(workload: Workload, seed: int = 0, family: str = "gaussian") -> pa.Table:
     """Equicorrelated Gaussians, levels whose frequency falls as rank^-0.7, and a target of variance 1."""
     rng = np.random.default_rng(seed)
     x = rng.standard_normal((workload.numeric, workload.rows))
@@ -46,6 +47,9 @@ def simulate(workload: Workload, seed: int = 0) -> pa.Table:
         signal += rng.standard_normal(count)[codes]
         columns[f"c{place}"] = pa.DictionaryArray.from_arrays(codes, [f"level{code}" for code in range(count)])
     y = signal + 0.5 * signal.std() * rng.standard_normal(workload.rows)
+    if family != "gaussian":
+        strength = 2 if family == "binomial" else 0.7
+        return pa.table(columns | {"y": 1.0 * draw(rng, family, strength * (signal - signal.mean()) / signal.std())})
     return pa.table(columns | {"y": (y - y.mean()) / y.std()})
 
 

@@ -14,7 +14,8 @@ from service.training.design import rows
 from tests.direct.test_training import curve_points
 from tests.direct.training import predict, train_on
 from tests.fitting import family_oracle, oracle
-from tests.fitting.family_oracle import draw, random_table, worst_violation
+from tests.fitting.family_oracle import random_table, worst_violation
+from tests.fitting.targets import draw
 from tests.fitting.test_against_oracle import ORDINAL
 
 NAMES = ["binomial", "poisson", "gamma", "tweedie"]

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from tests.fitting import family_oracle, oracle
-from tests.fitting.family_oracle import draw, random_table
+from tests.fitting.family_oracle import random_table
+from tests.fitting.targets import draw
 from tests.harness import ok, refusal
 
 QUICK = {"target": "y", "penalty": {"type": "lasso", "lambdas": [0.05, 0.005]}, "cv": 3}

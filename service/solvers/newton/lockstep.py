@@ -30,7 +30,7 @@ def walk(loss: Loss, goals: Goals, past: Floats) -> Floats:
     state = steps.Lanes(visits, progress, np.empty((count, terms, terms)), np.empty((count, terms)), sets)
     debts, trials = progress["debt"], visits[:, TRIAL, COEFS]
     debts[:] = np.inf
-    patience = 2 + terms / (200 if loss.shares_hessians else 30)  # A new Hessian's cost, in trials.
+    patience = 1 + terms / (300 if loss.shares_hessians else 30)  # A new Hessian's cost, in trials.
 
     solutions = np.empty((count, len(goals.l1), terms))
     for point in range(len(goals.l1)):

@@ -34,7 +34,7 @@ PROGRESS = np.dtype(
 )
 TRIALS_AT_FULL_AIM = 60
 _GOOD_RATIO = 0.01  # How far a step with a fresh Hessian cuts the violation.
-_SHARE_OF_PULL = 1e-3  # A weak penalty needs a tolerance that is small beside its own pull.
+_SHARE_OF_PULL = 1e-2  # A weak penalty needs a tolerance that is small beside its own pull.
 _DAMPING = 1e-10  # Keeps round-off from moving coefficients that the loss does not depend on.
 
 

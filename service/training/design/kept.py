@@ -14,7 +14,7 @@ import numpy as np
 from service.machine import CORES
 from service.schema import Floats, Ints
 from service.solvers.threads import in_threads
-from service.training.design import kernels, rows
+from service.training.design import kernels, rows, thin
 from service.training.design.design import Batch, Design
 
 _CHUNK_ROWS = 4096  # Small batches are joined up to this, since every call costs a little.
@@ -32,7 +32,12 @@ class Chunk(NamedTuple):
 
     def times(self, table: Floats) -> Floats:
         """(any, rows), from a `table` of (any, slots)."""
-        out = table[:, : len(self.dense)] @ self.dense
+        if len(table) == 1:
+            out = table[:, : len(self.dense)] @ self.dense
+        else:
+            padded = np.zeros((len(table) + -len(table) % 4, len(self.response)))
+            thin.add_times(padded, table, self.dense)
+            out = padded[: len(table)]
         if len(self.levels):
             kernels.add_levels_by_lane(out, table, self.levels)
         return out
@@ -43,7 +48,10 @@ class Chunk(NamedTuple):
 
     def add_sums(self, sums: Floats, values: Floats) -> None:
         """The transpose of `times`: each slot's sum of these values, which are (any, rows)."""
-        sums[:, : len(self.dense)] += values @ self.dense.T
+        if len(sums) == 1:
+            sums[:, : len(self.dense)] += values @ self.dense.T
+        else:
+            thin.add_sums(sums, values, self.dense)
         if len(self.levels):
             kernels.sum_levels_by_lane(sums, values, self.levels)
 
