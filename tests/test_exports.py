@@ -13,11 +13,23 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
-from sklearn.linear_model import ElasticNet, Lasso, Ridge
+from sklearn.linear_model import (
+    ElasticNet,
+    GammaRegressor,
+    Lasso,
+    LogisticRegression,
+    PoissonRegressor,
+    Ridge,
+    TweedieRegressor,
+)
 
-from service.exports.document import ExportedLevels, ExportedModel, ExportedNumbers
+from service.exports.document import ENTRIES, ExportedLevels, ExportedModel, ExportedNumbers, ExportedOffset
 from service.exports.estimators import ESTIMATORS
-from service.families import FAMILIES
+from service.exports.links import LINKS
+from service.exports.sql.terms import ADDENDS
+from service.exports.terms import BRANCHES
+from service.families import FAMILIES, FAMILY_NAMES
+from service.features.effect import Effect
 from tests.harness import ROOT, ok
 
 MANUAL = (ROOT / "docs/exports.md").read_text()
@@ -58,6 +70,22 @@ NEW_ROWS = {
     ],
 }
 READ = {"types": {"code": "categorical"}, "read": {"missing": [-200]}}
+OFFSETS = {"exposure_column": "years", "offset_column": "shift"}
+NEW_OFFSETS = {"years": [1, 0.25, 3, 1e6, 1e-6, 2, 2, 2], "shift": [0, -1, 0.5, 2, -2, 0, 0, 0]}
+
+
+def for_family(family, classes=("stays", "leaves"), **extra):
+    """The simulated table, with a target that suits the family."""
+    table = simulate(**extra)
+    price = np.array(table["price"]) + np.random.default_rng(1).normal(0, 8, len(table["price"]))
+    if family == "binomial":
+        return table | {"price": [classes[is_high] for is_high in (price > np.quantile(price, 0.6)).tolist()]}
+    amounts = np.exp((price - price.mean()) / 15)
+    return table | {"price": (amounts.round() if family in ("poisson", "tweedie") else amounts).tolist()}
+
+
+def with_offsets(family):
+    return for_family(family, years=[0.5, 1, 2], shift=[-0.2, 0, 0.3])
 
 
 class Fitted:
@@ -78,7 +106,11 @@ class Fitted:
 
     def check_pipeline(self, table, frame=None):
         frame = pd.DataFrame(table) if frame is None else frame
-        assert_allclose(self.pipeline.predict(frame), self.served(table), rtol=1e-9)
+        served, predictions = self._api.predict(self._model, table, **self._query), self.pipeline.predict(frame)
+        if "labels" in served:
+            assert predictions.tolist() == served["labels"]
+            predictions = self.pipeline.predict_proba(frame)[:, 1]
+        assert_allclose(predictions, served["predictions"], rtol=1e-9)
 
     def check_both(self, table):
         self.check_pipeline(table)
@@ -173,6 +205,63 @@ def test_filled_columns_may_have_gaps_or_be_absent(api):
 def test_a_document_keeps_format_1_while_its_readers_get_the_training_cells_right(api, cells, config, version):
     fitted = Fitted(api, simulate(cell=cells), features=["cell", "code"], types={"code": "categorical"}, **config)
     assert fitted.document["format_version"] == version
+
+
+class TestFamilies:
+    @pytest.mark.parametrize("family", FAMILY_NAMES)
+    @pytest.mark.parametrize("strength", [0.01, 1e6], ids=["some columns", "no columns"])
+    @pytest.mark.parametrize("has_offsets", [False, True])
+    def test_predict_as_the_service_does(self, api, family, strength, has_offsets):
+        config = {"family": family, "penalty": {"lambdas": [strength], "l1_ratios": [0.5]}}
+        if has_offsets:
+            config |= {"offset_column": "shift"} if family == "gaussian" else OFFSETS
+        else:
+            config["exclude"] = list(NEW_OFFSETS)
+        fitted = Fitted(api, with_offsets(family), **READ | config)
+        fitted.check_both(NEW_ROWS | NEW_OFFSETS)
+        assert bool(fitted.document["columns"]) == (strength < 1)
+        assert fitted.document["format_version"] == (2 if has_offsets or family != "gaussian" else 1)
+        assert (fitted.document["family"], fitted.document["power"]) == (family, 1.5 if family == "tweedie" else None)
+        assert b"service" not in fitted.pickle
+
+    @pytest.mark.filterwarnings("ignore:.*encountered in log")
+    def test_offsets_under_a_log_target_need_their_values(self, api):
+        fitted = Fitted(api, with_offsets("gamma"), target_transform="log", standardize=False, **READ | OFFSETS)
+        fitted.check_both(NEW_ROWS | NEW_OFFSETS)
+        for name, cell in (("years", None), ("years", 0), ("years", -1), ("shift", None)):
+            with pytest.raises(ValueError, match="infs or NaNs"):
+                fitted.pipeline.predict(pd.DataFrame(NEW_ROWS | NEW_OFFSETS | {name: cell}))
+
+    @pytest.mark.parametrize("classes", [("No", "Yes"), ("stays", "leaves"), (False, True), (0, 1), (7, 2)])
+    def test_classes_keep_their_spelling_and_the_positive_one_is_second(self, api, classes):
+        fitted = Fitted(api, for_family("binomial", classes), positive=classes[1], **READ)
+        assert repr(fitted.pipeline.classes_.tolist()) == repr(fitted.document["classes"]) == repr(list(classes))
+        fitted.check_both(NEW_ROWS)
+
+    def test_even_odds_get_the_same_label(self, api):
+        table = simulate() | {"price": ["no", "yes"] * 100}
+        Fitted(api, table, penalty={"type": "lasso", "lambdas": [1e6]}, **READ).check_pipeline(NEW_ROWS)
+
+    @pytest.mark.parametrize(
+        ("family", "estimator", "strength", "l1_ratio", "config"),
+        [
+            ("binomial", LogisticRegression, 0.02, 0, {}),
+            ("binomial", LogisticRegression, 0.02, 0.5, {}),
+            ("binomial", LogisticRegression, 0.02, 1, {}),
+            ("binomial", LogisticRegression, 0, 0, {"features": ["area", "lift", "size"]}),
+            ("poisson", PoissonRegressor, 0.1, 0, {"standardize": False}),
+            ("gamma", GammaRegressor, 0.1, 0, {}),
+            ("tweedie", TweedieRegressor, 0.1, 0, {"power": 1.3}),
+        ],
+    )
+    def test_fit_gives_the_same_model(self, api, family, estimator, strength, l1_ratio, config):
+        table, penalty = for_family(family, ("no", "yes")), {"lambdas": [strength], "l1_ratios": [l1_ratio]}
+        fitted = Fitted(api, table, family=family, penalty=penalty, **READ | config)
+        frame = pd.DataFrame(table)
+        again = clone(fitted.pipeline).fit(frame, table["price"])
+        assert type(again[-1]) is estimator
+        predictions = again.predict_proba(frame)[:, 1] if family == "binomial" else again.predict(frame)
+        assert_allclose(predictions, fitted.served(table), rtol=1e-5)
 
 
 class TestFit:
@@ -327,12 +416,13 @@ def test_pipeline_loads_where_this_package_cannot_be_imported(api, tmp_path):
     assert b"service" not in fitted.pickle
 
 
-def test_every_family_has_an_estimator():
-    assert ESTIMATORS.keys() == FAMILIES.keys()
+def test_every_family_and_kind_of_effect_is_in_every_export():
+    assert ESTIMATORS.keys() == FAMILIES.keys() and LINKS.keys() == set(FAMILY_NAMES)
+    assert BRANCHES.keys() == ENTRIES.keys() == ADDENDS.keys() == set(Effect.__subclasses__())
 
 
 def test_manual_describes_every_field():
     ExportedModel.model_validate_json(re.search(r"```json\n(.*?)```", MANUAL, re.DOTALL)[1])
-    for schema in (ExportedModel, ExportedNumbers, ExportedLevels):
+    for schema in (ExportedModel, ExportedNumbers, ExportedLevels, ExportedOffset):
         for name, field in schema.model_json_schema()["properties"].items():
             assert field["description"] and f"`{name}`" in MANUAL

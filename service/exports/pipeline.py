@@ -6,13 +6,12 @@ import joblib
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
-from sklearn.dummy import DummyRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from service.exports.cells import typed_columns
-from service.exports.estimators import ESTIMATORS
+from service.exports.estimators import constant_estimator, linear_estimator
 from service.exports.terms import BRANCHES
 from service.model.inputs import level_index
 from service.model.model import Model
@@ -25,7 +24,7 @@ def export_pipeline(model: Model, point: Point, *, standardize: bool) -> bytes:
     if fit.has_weight.any():
         pipeline = _linear_pipeline(fit, standardize)
     else:
-        pipeline = Pipeline([("regression", DummyRegressor())]).fit([[0]], fit.predict(np.array([fit.base])))
+        pipeline = Pipeline([("regression", constant_estimator(fit))])
     joblib.dump(pipeline, file)
     return file.getvalue()
 
@@ -36,26 +35,26 @@ def _linear_pipeline(fit: Predictor, standardize: bool) -> Pipeline:
     levels = {model.columns[column].name: lookup.levels for column, lookup in model.lookups.items()}
     # Leaving out terms whose coefficient is 0 does not move the optimum.
     kept = fit.has_weight[model.terms.column] & (True if model.terms.selected is None else model.terms.selected)
-    effects = [effect for effect in model.effects if kept[effect.terms].any()]
-    branches = [BRANCHES[type(effect)](model, effect, kept[effect.terms]) for effect in effects]
+    effects = [effect for effect in model.effects if kept[effect.terms].any() or not len(effect.terms)]
+    branches = [BRANCHES[type(effect)](fit, effect, kept[effect.terms]) for effect in effects]
     parts = [(f"terms_{place}", branch.transformer, branch.columns) for place, branch in enumerate(branches)]
-    pipeline = Pipeline(
+    preparation = Pipeline(
         [
             ("columns", typed_columns(readings, levels)),
             ("features", ColumnTransformer(parts)),
             ("impute", SimpleImputer(keep_empty_features=True)),
             ("scale", StandardScaler(with_mean=False, with_std=standardize)),  # Centring would fill sparse terms.
-            ("regression", ESTIMATORS[model.family.key](fit)),
         ]
     ).set_output(transform="default")
 
     # Fitting on rows of gaps sets up each step. Then what they learned gives way to the model's numbers.
-    pipeline.fit(pd.DataFrame("", range(2), [reading.name for reading in readings], object), [1, 1])
-    terms = np.concatenate([effect.terms[kept[effect.terms]] for effect in effects])
-    means, scales = np.concatenate([branch.means for branch in branches]), np.ones(len(terms))
-    pipeline["impute"].statistics_ = means
+    gaps = pd.DataFrame("", range(2), [reading.name for reading in readings], object)
+    gaps[[model.columns[offset.column].name for offset in model.offsets]] = np.e  # An offset may not be a gap.
+    preparation.fit(gaps)
+    means, coefs, scales = np.hstack([(branch.means, branch.coefs, branch.scales) for branch in branches])
+    scales = np.where(standardize & (scales > 0), scales, 1)
+    preparation["impute"].statistics_ = means
     if standardize:
-        pipeline["scale"].scale_ = scales = np.where(model.terms.scale[terms] > 0, model.terms.scale[terms], 1)
-    linear = getattr(pipeline["regression"], "regressor_", pipeline["regression"])
-    linear.coef_, linear.intercept_ = fit.coefs[terms] * scales, fit.base - fit.coefs[terms] @ means
-    return pipeline
+        preparation["scale"].scale_ = scales
+    regression = linear_estimator(fit, coefs * scales, fit.base - coefs @ means)
+    return Pipeline([*preparation.steps, ("regression", regression)])

@@ -13,6 +13,7 @@ from service.api.runtime import Runtime, Service
 from service.api.schemas import resources
 from service.api.schemas.queries import CoefficientsQuery, ExportQuery, PageQuery, PathQuery
 from service.api.tasks import describing
+from service.errors import InvalidInput
 from service.exports.document import ExportedModel
 from service.store import models, sql
 
@@ -67,6 +68,11 @@ async def get_validation_curve(request: Request, service: Service, loaded: Loade
 @router.get("/{model_id}/export", response_model=ExportedModel)
 async def export_model(request: Request, service: Service, loaded: Loaded, query: InUrl[ExportQuery]) -> Response:
     """The model at one lambda, in a form that predicts without this service."""
+    if query.format == "sql":
+        select = await service.lanes.heavy.run(request.receive, describing.exported_sql, loaded, query)
+        return Response(select, media_type="text/plain")
+    if query.dialect or query.table or query.table_schema or query.keep:
+        raise InvalidInput("`dialect`, `table`, `table_schema` and `keep` are for SQL. Send `format=sql` with them.")
     if query.format == "json":
         task = partial(describing.exported_document, loaded, query)
         return await view_reply(request, service, task, objects=loaded.entries)

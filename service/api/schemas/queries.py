@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from service.advice import Request
+from service.exports.sql.dialects import DialectName
 from service.jobs.job import Status
 from service.tables.options import CellOptions, ReadOptions
 
@@ -71,5 +72,13 @@ class ContourQuery(PointQuery):
 
 
 class ExportQuery(PointQuery):
-    format: Literal["sklearn", "json"] = "json"
-    """A joblib of a stock scikit-learn pipeline, or documented JSON."""
+    format: Literal["sklearn", "json", "sql"] = "json"
+    """A joblib of a stock scikit-learn pipeline, documented JSON, or one SELECT of `prediction`."""
+    dialect: DialectName | None = None
+    """For SQL, the database. By default `postgresql`."""
+    table: str | None = Field(None, min_length=1)
+    """For SQL, the table or view to read, by default `data`. It is quoted as one name."""
+    table_schema: str | None = Field(None, min_length=1)
+    """For SQL, the schema that the table is in."""
+    keep: str | None = Field(None, pattern=r"^[^,]+(,[^,]+)*$")
+    """For SQL, columns to select before `prediction`, such as `id,region`."""

@@ -7,8 +7,9 @@ import orjson
 
 from service.api.replies.data import to_json
 from service.api.schemas import resources
-from service.api.schemas.queries import CoefficientsQuery, ContourQuery, PathQuery, PointQuery
+from service.api.schemas.queries import CoefficientsQuery, ContourQuery, ExportQuery, PathQuery, PointQuery
 from service.exports.document import export_document
+from service.exports.sql.query import export_sql
 from service.model import views
 from service.reports import geometry
 from service.reports.subject import Subject
@@ -34,6 +35,12 @@ def contour(loaded: LoadedModel, query: ContourQuery) -> bytes:
 
 def exported_document(loaded: LoadedModel, query: PointQuery) -> bytes:
     return to_json(export_document(loaded.model, loaded.model.point(query.lambda_)))
+
+
+def exported_sql(loaded: LoadedModel, query: ExportQuery) -> bytes:
+    table = [name for name in (query.table_schema, query.table or "data") if name]
+    point, keep = loaded.model.point(query.lambda_), query.keep.split(",") if query.keep else []
+    return export_sql(loaded.model, point, query.dialect or "postgresql", table, keep).encode()
 
 
 def exported_pipeline(loaded: LoadedModel, query: PointQuery) -> bytes:

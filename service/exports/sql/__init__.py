@@ -1,0 +1,1 @@
+"""A model at one lambda as one SELECT."""
