@@ -102,6 +102,8 @@ def violation(gradient: Floats, coefs: Floats, l1: float, l2: float, penalty: Pe
     most = 0.0
     for j in range(len(coefs)):
         coef, threshold = coefs[j], l1 * penalty.l1_weights[j]
+        if coef == 0 and abs(gradient[j]) <= threshold:  # As most of a wide table's terms are.
+            continue
         pull = gradient[j] - l2 * penalty.l2_weights[j] * coef
         if not (penalty.lower[j] <= coef <= penalty.upper[j] and pull == pull):
             most = np.inf

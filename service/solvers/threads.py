@@ -26,6 +26,8 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], operations_each: float) -> list[Result]:
     """Results in the order of the items. The calling thread works too."""
+    if operations_each < _WORTH_A_THREAD:
+        return [work(item) for item in items]
     waiting = deque(enumerate(items))
     results: list[Any] = [None] * len(waiting)
 
@@ -40,7 +42,7 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], operations
         finally:
             waiting.clear()  # After a failure, the other threads start nothing more.
 
-    helpers = min(CORES, len(waiting)) - 1 if operations_each >= _WORTH_A_THREAD else 0
+    helpers = min(CORES, len(waiting)) - 1
     futures = [_pool(os.getpid()).submit(drain) for _ in range(helpers)]
     try:
         drain()

@@ -30,20 +30,20 @@ def walk(loss: Loss, goals: Goals, past: Floats) -> Floats:
     state = steps.Lanes(visits, progress, np.empty((count, terms, terms)), np.empty((count, terms)), sets)
     debts, trials = progress["debt"], visits[:, TRIAL, COEFS]
     debts[:] = np.inf
-    patience = 1 + terms / (300 if loss.shares_hessians else 30)  # A new Hessian's cost, in trials.
+    patience = 1 + terms / 300 if loss.shares_hessians else 3 + terms / 30  # A new Hessian's cost, in trials.
 
     solutions = np.empty((count, len(goals.l1), terms))
     for point in range(len(goals.l1)):
-        steps.begin(state, goals, point)
-        lanes = np.arange(count)
+        lanes, is_any_stale = np.arange(count), steps.begin(state, goals, point) >= patience
         for trial in range(_MOST_TRIALS):
-            if len(stale := lanes[debts[lanes] >= patience]):
+            if is_any_stale and len(stale := lanes[debts[lanes] >= patience]):
                 _renew(state, loss, stale, may_share=trial < _TRIALS_WITH_SHARED_HESSIANS)
             if terms < _THREADED_TERMS:
                 steps.step(state, goals, point, lanes)
             else:
                 in_threads(partial(steps.step, state, goals, point), lanes[:, None], np.inf)
-            unsolved = steps.judge(state, goals, point, lanes, loss.gradients(lanes, trials[lanes]), patience)
+            gradients = loss.gradients(lanes, trials.take(lanes, axis=0))
+            unsolved, is_any_stale = steps.judge(state, goals, point, lanes, gradients, patience)
             if not unsolved:
                 break
             lanes = lanes[:unsolved]

@@ -5,7 +5,7 @@ import numpy as np
 from service.schema import Floats, Ints
 from service.solvers.newton.lockstep import walk
 from service.solvers.newton.loss import Goals, Loss
-from service.solvers.newton.steps import COEFS, GRADIENT
+from service.solvers.newton.steps import GRADIENT
 from service.solvers.problem import violations
 from service.solvers.working_set import POINTS_A_ROUND, room_for, widen
 
@@ -46,18 +46,17 @@ def follow(loss: Loss, goals: Goals, start: Floats) -> list[Stretch]:
         working = np.array([widen(kept[lane], pulls[lane], goals.penalty.subset(lane), size) for lane in lanes])
         coefs = _walk_in_groups(loss, goals, past, ahead, working)
 
-        solutions = np.zeros((*coefs.shape[:2], 2, terms))
-        np.put_along_axis(solutions[:, :, COEFS], working[:, None], coefs, axis=2)
-        flat = solutions.reshape(-1, 2, terms)
-        flat[:, GRADIENT] = loss.gradients(lanes.repeat(coefs.shape[1]), flat[:, COEFS].copy())
-        accepted = _points_that_hold(solutions[:, :, GRADIENT], working, goals, ahead)
+        of_all = np.zeros((*coefs.shape[:2], terms))
+        np.put_along_axis(of_all, working[:, None], coefs, axis=2)
+        gradients = loss.gradients(lanes.repeat(coefs.shape[1]), of_all.reshape(-1, terms)).reshape(of_all.shape)
+        accepted = _points_that_hold(gradients, of_all, goals, ahead)
         stretches.append((working, coefs[:, :accepted]))
         done += accepted
-        past = np.concatenate([solutions[:, :accepted][:, :-4:-1], past], axis=1)[:, :3]
+        latest = np.stack([values[:, :accepted][:, :-4:-1] for values in (of_all, gradients)], axis=2)
+        past = latest if accepted >= 3 else np.concatenate([latest, past], axis=1)[:, :3]
         # The last point shows best which terms come next. Terms are let go only once the round has got somewhere.
-        in_use = [np.flatnonzero(own.any(axis=0)) for own in solutions[:, accepted - 1 :, COEFS]]
-        kept = in_use if accepted else list(working)
-        pulls = solutions[:, -1 if accepted else 0, GRADIENT]
+        in_use = [own[values.any(axis=0)] for own, values in zip(working, coefs[:, accepted - 1 :], strict=True)]
+        kept, pulls = (in_use, gradients[:, -1]) if accepted else (list(working), gradients[:, 0])
     return stretches
 
 
@@ -72,12 +71,10 @@ def _walk_in_groups(loss: Loss, goals: Goals, past: Floats, points: slice, terms
     return np.concatenate(coefs)
 
 
-def _points_that_hold(gradients: Floats, working: Ints, goals: Goals, points: slice) -> int:
-    """How many of the first points no lane has a term outside its working set that should enter at."""
-    holds, resting = np.ones(gradients.shape[1], bool), np.zeros(gradients.shape[1:])
-    for lane, terms in enumerate(working):
-        outside = gradients[lane].copy()
-        outside[:, terms] = 0
+def _points_that_hold(gradients: Floats, coefs: Floats, goals: Goals, points: slice) -> int:
+    """How many of the first points are optimal on all the terms, in every lane."""
+    holds = np.ones(gradients.shape[1], bool)
+    for lane, (_, _, fallback) in enumerate(goals.tolerances):
         l1, l2 = goals.l1[points, lane].copy(), goals.l2[points, lane].copy()
-        holds &= violations(outside, resting, l1, l2, goals.penalty.subset(lane)) <= goals.tolerances[lane, 0]
+        holds &= violations(gradients[lane], coefs[lane], l1, l2, goals.penalty.subset(lane)) <= fallback
     return [*holds, False].index(False)

@@ -70,12 +70,16 @@ def _copy_visit(source: Floats, out: Floats) -> None:
 
 
 @kernel
-def begin(state: Lanes, goals: Goals, point: int) -> None:
+def begin(state: Lanes, goals: Goals, point: int) -> float:
+    """Returns the greatest debt."""
+    debt = 0.0
     for lane in range(len(state.progress)):
         anchor, own = state.visits[lane, ANCHOR], state.progress[lane]
         l1, l2 = goals.l1[point, lane], goals.l2[point, lane]
         own.violation = own.record = violation(anchor[GRADIENT], anchor[COEFS], l1, l2, _penalty_of(goals, lane))
         own.need, own.trials, own.is_fresh = FIRST_STEP, 0, False
+        debt = max(debt, own.debt)
+    return debt
 
 
 @kernel
@@ -132,10 +136,12 @@ def _slope(visits: Floats, at: int, l1: float, l2: float, penalty: Penalty) -> f
 
 
 @kernel
-def judge(state: Lanes, goals: Goals, point: int, lanes: Ints, gradients: Floats, patience: float) -> int:
-    """Given the gradients at these lanes' trials, decide what each needs. Moves the unsolved to the front, and counts
-    them."""
-    unsolved = 0
+def judge(state: Lanes, goals: Goals, point: int, lanes: Ints, gradients: Floats, patience: float) -> tuple[int, bool]:
+    """Given the gradients at these lanes' trials, decide what each needs.
+
+    Moves the unsolved lanes to the front. Returns their number, and whether any needs a new Hessian.
+    """
+    unsolved, debt = 0, 0.0
     for place in range(len(lanes)):
         lane = lanes[place]
         visits, own, penalty = state.visits[lane], state.progress[lane], _penalty_of(goals, lane)
@@ -163,7 +169,8 @@ def judge(state: Lanes, goals: Goals, point: int, lanes: Ints, gradients: Floats
             own.need, own.debt = STEP, np.inf
         else:
             _shorten(visits, _slope(visits, ANCHOR, l1, l2, penalty), end_slope)
-    return unsolved
+        debt = max(debt, own.debt)
+    return unsolved, debt >= patience
 
 
 @kernel

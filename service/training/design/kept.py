@@ -17,6 +17,7 @@ from service.solvers.threads import in_threads
 from service.training.design import kernels, rows, thin
 from service.training.design.design import Batch, Design
 
+_FEW_LANES = 48
 _CHUNK_ROWS = 4096  # Small batches are joined up to this, since every call costs a little.
 
 
@@ -48,7 +49,7 @@ class Chunk(NamedTuple):
 
     def add_sums(self, sums: Floats, values: Floats) -> None:
         """The transpose of `times`: each slot's sum of these values, which are (any, rows)."""
-        if len(sums) == 1:
+        if not 1 < len(sums) <= _FEW_LANES:
             sums[:, : len(self.dense)] += values @ self.dense.T
         else:
             thin.add_sums(sums, values, self.dense)
