@@ -19,6 +19,7 @@ from tests.test_geometry import at, simulated
 
 fit = test_geometry.fit
 TABLE = simulated()
+GAUSSIAN_PLOTS = set(PLOT_NAMES) - {"roc", "calibration", "lift"}
 ALONG_A_PATH = {"path", "shrinkage", "tradeoff"}
 
 
@@ -87,7 +88,7 @@ def test_every_kind_of_model_has_a_report(fit, table, config, absent, words):
     page = page_of(trained)
     plots = plots_in(page)
 
-    assert set(PLOT_NAMES) - set(plots) == absent | {"fit"}
+    assert set(plots) == GAUSSIAN_PLOTS - absent - {"fit"}
     assert words in words_in(page)
     for content in [words_in(page), *(svg.decode() for svg in plots.values())]:
         assert not re.search(r"\b(nan|inf)\b", content)
@@ -100,7 +101,7 @@ def test_a_single_feature_is_drawn_with_its_lines(fit):
     trained = fit(TABLE[["a", "y"]], penalty={"type": "ridge", "lambdas": [0.0, 0.5, 2.0]})
 
     assert {"λ = 0", "λ = 0.5", "λ = 2"} <= set(texts_in(plot_of(trained, "fit")))
-    assert set(plots_in(page_of(trained))) == set(PLOT_NAMES)
+    assert set(plots_in(page_of(trained))) == GAUSSIAN_PLOTS
 
 
 def test_a_date_feature_with_gaps_has_dates_on_its_axis(fit):

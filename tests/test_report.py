@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from service.reports import PLOT_NAMES, wording
+from service.reports import wording
 from service.reports.drawing.canvas import Canvas
 from service.reports.drawing.rows import draw_predicted, draw_residuals
 from service.reports.subject import Subject
@@ -16,7 +16,7 @@ from tests import test_geometry
 from tests.browser import new_page
 from tests.harness import ok
 from tests.test_geometry import at, simulated
-from tests.test_plots import TABLE, page_of, plot_of, plots_in, texts_in, wide, words_in
+from tests.test_plots import GAUSSIAN_PLOTS, TABLE, page_of, plot_of, plots_in, texts_in, wide, words_in
 
 fit = test_geometry.fit
 LONG = "average_monthly_household_{}_consumption_in_kilowatt_hours"
@@ -76,7 +76,7 @@ def test_large_numbers_and_long_names_fit_a_phone(page, fit):
 def test_an_interpolated_lambda_has_every_plot_and_its_own_line(fit, penalty):
     plots = plots_in(page_of(fit(TABLE[["a", "y"]], penalty=penalty), "0.25"))
 
-    assert set(plots) == set(PLOT_NAMES)
+    assert set(plots) == GAUSSIAN_PLOTS
     assert {"λ = 0.25", "l2 = 15"} & set(texts_in(plots["fit"]))
 
 

@@ -2,6 +2,9 @@
 
 PLOT_NAMES = (
     "fit",
+    "roc",
+    "calibration",
+    "lift",
     "predicted",
     "residuals",
     "cv",

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from service.errors import NotFound
 from service.reports import PLOT_NAMES
 from service.reports.drawing.canvas import Canvas, house_style
-from service.reports.findings import comparisons, ordered_warnings, usage, verdict
+from service.reports.findings import baseline_name, comparisons, ordered_warnings, usage, verdict, vocabulary
 from service.reports.plots import Plot, draw_plot
 from service.reports.subject import ColumnEffect, Subject
 from service.reports.templating import templates
@@ -29,6 +29,8 @@ def report_page(model_id: str, subject: Subject) -> str:
         verdict=verdict(subject),
         usage=usage(subject),
         comparisons=comparisons(subject),
+        measures=vocabulary(subject).measures,
+        baseline=baseline_name(subject),
         listed=_listed(subject.effects),
         warnings=ordered_warnings(subject),
         plots=plots,

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 from service.errors import NotFound, quoted
 from service.reports import PLOT_NAMES
-from service.reports.drawing import bowl, coefficients, rows, validation
+from service.reports.drawing import bowl, coefficients, ranked, rows, validation
 from service.reports.drawing.canvas import Canvas, house_style
 from service.reports.subject import Subject
 
 _PLOTS: dict[str, tuple[str, Callable[[Canvas, Subject], str]]] = {
     "fit": ("The data and the fitted line", rows.draw_fit),
+    "roc": ("ROC curve", ranked.draw_roc),
+    "calibration": ("Calibration: observed against expected", ranked.draw_calibration),
+    "lift": ("Lift", ranked.draw_lift),
     "predicted": ("Predicted against actual", rows.draw_predicted),
     "residuals": ("Residuals", rows.draw_residuals),
     "cv": ("Validation curve", validation.draw_curve),

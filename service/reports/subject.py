@@ -13,9 +13,11 @@ from service.model.model import Model
 from service.model.points import Point
 from service.model.summary import Summary
 from service.reports.geometry import Contour, contour
+from service.reports.wording import distinct_labels
 from service.schema import Floats, Ints
 from service.tables.cells.reading import Reading
 
+_CLASS_WIDTH = 14
 _SMOOTH_STEPS = 145  # Correlated terms make a narrow valley, which a coarser grid draws with a ragged edge.
 _ENCODED_UNITS = {ONE_HOT: "added for the row's level"} | {
     encoder.name: encoder.unit for encoder in (OrdinalEncoder, *ENCODERS.values())
@@ -56,14 +58,32 @@ class Subject:
         return None if self.point.share else names.get(self.point.place)
 
     @property
-    def has_r2_by_fold(self) -> bool:
-        """Whether the validated R² is a mean over folds. It always is in format 1, which has no `target_range`."""
-        cv = self.summary.config["cv"]
-        return bool(cv) and cv["folds"] != "loo" and (cv["metric"] == "r2" or self.model.target_range is None)
+    def has_share_by_fold(self) -> bool:
+        """Whether the validated share explained is a mean over folds, as always in format 1, which has no range."""
+        cv, share = self.summary.config["cv"], "r2" if self.model.family.is_least_squares else "deviance_explained"
+        return bool(cv) and cv["folds"] != "loo" and (cv["metric"] == share or self.model.target_range is None)
+
+    @property
+    def trusted_rows(self) -> str:
+        """The rows that say most about new ones, as `metrics` names them."""
+        metrics = self.summary.metrics
+        return "test" if metrics.test else "cv" if metrics.cv else "train"
+
+    @property
+    def class_names(self) -> list[str]:
+        """The negative and the positive, fit for a sentence."""
+        names = [str(label).lower() if isinstance(label, bool) else str(label) for label in self.summary.classes or ()]
+        return [f"“{name}”" for name in distinct_labels(names, names, _CLASS_WIDTH)]
+
+    @property
+    def offset_name(self) -> str:
+        """`offset`, `exposure`, both, or empty."""
+        return " and ".join("exposure" if offset.is_exposure else "offset" for offset in self.model.offsets)
 
     @property
     def fitted_target(self) -> str:
-        return self.model.family.scale.format(self.summary.target)
+        family, target = self.model.family, self.summary.target
+        return family.scale.format(f"{target} = {self.class_names[1]}" if family.labels else target)
 
     @cached_property
     def coefficients(self) -> Floats:

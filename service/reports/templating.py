@@ -24,5 +24,13 @@ templates = Environment(
     finalize=lambda value: wording.legible(value) if type(value) is str else value,
 )
 templates.filters["with_code"] = _with_code
-for write in (wording.counted, wording.number, wording.penalty_name, wording.ratio, wording.score, wording.shortened):
+for write in (
+    wording.counted,
+    wording.exponential,
+    wording.number,
+    wording.penalty_name,
+    wording.ratio,
+    wording.score,
+    wording.shortened,
+):
     templates.filters[write.__name__] = write

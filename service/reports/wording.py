@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 _JOINERS = "\u200c\u200d"  # Invisible, but part of ordinary Persian and Indic spelling.
+_LARGEST_LOG = 700  # A little below that of the largest float.
 _SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 
 
@@ -73,7 +74,7 @@ def _first_difference(text: str, other: str) -> int:
     return next(differences, min(len(text), len(other)))
 
 
-def penalty_name(penalty: dict[str, Any]) -> str:
+def penalty_name(penalty: dict[str, Any], family: str = "gaussian") -> str:
     """From the strengths in a model's config, since the default type, elastic net, takes those of any penalty."""
     if penalty["l1"] or penalty["l2"]:
         has_l1, has_l2 = any(penalty["l1"] or []), any(penalty["l2"] or [])
@@ -85,7 +86,9 @@ def penalty_name(penalty: dict[str, Any]) -> str:
         return penalty["type"].replace("_", " ")
     if has_l1:
         return "elastic net" if has_l2 else "lasso"
-    return "ridge" if has_l2 else "least squares"
+    if has_l2:
+        return "ridge"
+    return "least squares" if family == "gaussian" else "maximum likelihood"
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -124,10 +127,18 @@ def ratio(l1_ratio: float) -> str:
     return number(l1_ratio, max(nines + 2, 3))
 
 
+def exponential(coefficient: float) -> str:
+    """A ratio near 1, as one per day is, gets the digits that tell it from 1."""
+    if abs(coefficient) > _LARGEST_LOG:
+        return "over 1e300" if coefficient > 0 else "≈ 0"
+    zeros = -math.floor(math.log10(abs(coefficient))) if coefficient else 0
+    return number(math.exp(coefficient), min(max(zeros + 2, 4), 8))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def score(r2: float | None) -> str:
-    """R² to fixed decimals, so that a column of them lines up."""
-    return number(r2, 3) if r2 is None or r2 <= -100 else f"{r2:z.3f}".replace("-", "−")
+def score(share: float | None) -> str:
+    """R² and the like to fixed decimals, so that a column of them lines up."""
+    return number(share, 3) if share is None or share <= -100 else f"{share:z.3f}".replace("-", "−")

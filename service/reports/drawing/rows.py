@@ -34,27 +34,46 @@ def draw_predicted(canvas: Canvas, subject: Subject) -> str:
     ends = canvas.axes.get_xlim()
     canvas.axes.plot(ends, ends, color=INK, linewidth=0.9, scalex=False)
     canvas.label(f"Actual {target}", f"Predicted {target}")
+    if not subject.model.family.is_least_squares:
+        return f"{rows} Even under the true model, single rows scatter widely around the line."
     return f"{rows} A perfect model would put every dot on the line."
 
 
 def draw_residuals(canvas: Canvas, subject: Subject) -> str:
+    family = subject.model.family
+
+    @np.errstate(all="ignore")  # A prediction may have rounded to 0.
+    def place(actual: Floats, predicted: Floats) -> tuple[Floats, Floats]:
+        return predicted, np.nan_to_num((actual - predicted) / np.sqrt(family.variance(predicted)))
+
     canvas.axes.axhline(0, color=INK, linewidth=0.9, zorder=3)
-    predicted, residuals, rows = _draw_rows(canvas, subject, lambda actual, predicted: (predicted, actual - predicted))
-    canvas.label(f"Predicted {shortened(subject.summary.target, 40)}", "Actual minus predicted")
-    caption = f"{rows} A curve means that the model misses something; a funnel, that errors grow with the prediction."
+    predicted, residuals, rows = _draw_rows(canvas, subject, place)
+    if family.is_least_squares:
+        y_label, funnel = "Actual minus predicted", "errors grow with the prediction"
+    else:
+        y_label, funnel = "Pearson residual", "another family may suit better"
+        rows += " Each error is divided by the spread that the family expects of it."
+    canvas.label(f"Predicted {shortened(subject.summary.target, 40)}", y_label)
+    caption = f"{rows} A curve means that the model misses something; a funnel, that {funnel}."
     bins = min(len(predicted) // _ROWS_A_BIN, _BINS)
     if bins < 4:
         return caption
-    groups = np.array_split(np.argsort(predicted), bins)
-    means = np.array([(predicted[group].mean(), residuals[group].mean()) for group in groups])
-    canvas.axes.plot(*means.T, color=ORANGE, marker="o", markersize=3)
+    canvas.axes.plot(*_group_means(predicted, residuals, bins), color=ORANGE, marker="o", markersize=3)
     return f"{caption} Orange joins the means of {bins} equal groups."
+
+
+def _group_means(x: Floats, y: Floats, count: int) -> Floats:
+    """Of x and of y, in equal groups by rising x."""
+    groups = np.array_split(np.argsort(x), count)
+    return np.array([(x[group].mean(), y[group].mean()) for group in groups]).T
 
 
 def _draw_rows(
     canvas: Canvas, subject: Subject, place: Callable[[Floats, Floats], tuple[Floats, Floats]]
 ) -> tuple[Floats, Floats, str]:
     """Draw rows where `place` puts their actual and predicted values. Returns the dots' x and y, and a caption."""
+    if subject.model.family.labels:
+        raise NotFound("A binomial target has only two values, so this plot shows little. See `roc` and `calibration`.")
     sample, dominant, axes = subject.details.sample, subject.details.dominant, canvas.axes
     actual, predicted = _known(sample.actual, sample.predicted)
     caption = _describe_sample(subject, len(actual))
@@ -104,7 +123,7 @@ def _describe_dominant(dominant: DominantRows) -> str:
 def draw_fit(canvas: Canvas, subject: Subject) -> str:
     model, sample, axes = subject.model, subject.details.sample, canvas.axes
     if sample.feature is None:
-        raise NotFound("This plot is for a model whose only feature is a number or a date.")
+        raise NotFound("This plot is for a model whose only feature is a number or a date, and that has no offset.")
     feature, actual = _known(sample.feature, sample.actual)
     _scatter(axes, feature, actual, MUTED)
     along = np.linspace(feature.min(), feature.max(), 60)
@@ -122,11 +141,20 @@ def draw_fit(canvas: Canvas, subject: Subject) -> str:
         axes.xaxis.set_major_locator(locator)
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     canvas.legend(3 if max(map(len, strengths)) <= _SHORT_NUMBER else 2)
-    canvas.label(shortened(model.columns[0].name, 44), shortened(subject.summary.target, 34))
-    return (
-        f"{_count_rows(subject, len(actual))}, and the fitted line, solid at this report's penalty. "
-        "A stronger penalty flattens it toward the mean."
+    y_label = (
+        f"Probability of {subject.class_names[1]}" if model.family.labels else shortened(subject.summary.target, 34)
     )
+    canvas.label(shortened(model.columns[0].name, 44), y_label)
+    caption = (
+        f"{_count_rows(subject, len(actual))}, and the fitted {'line' if model.family.is_linear else 'curve'}, "
+        "solid at this report's penalty. A stronger penalty flattens it toward the mean."
+    )
+    bins = min(len(feature) // _ROWS_A_BIN, _BINS)
+    if model.family.is_least_squares or bins < 2:
+        return caption
+    # Classes and counts lie in bands, which hide where their mean is.
+    axes.plot(*_group_means(feature, actual, bins), "o", color=INK, markerfacecolor="white", markersize=4, zorder=4)
+    return f"{caption} Rings are the means of {bins} equal groups."
 
 
 def _distinct_points(subject: Subject) -> list[Point]:

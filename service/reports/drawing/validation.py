@@ -67,6 +67,8 @@ def _describe_paths(subject: Subject, curve: Curve, rivals: int) -> str:
 
 def draw_tradeoff(canvas: Canvas, subject: Subject) -> str:
     details = subject.details
+    if not subject.model.family.is_least_squares:
+        raise NotFound("Only squared error splits into bias and variance, so only gaussian models have this plot.")
     if details.validated_mse is None or details.variance is None:
         raise NotFound(_NO_VALIDATION)
     require_path(subject)
@@ -97,7 +99,7 @@ def _finite(values: Floats) -> Floats:
 
 
 def _error_label(subject: Subject, metric: Metric) -> str:
-    is_own = subject.fitted_target == subject.summary.target
+    is_own = not subject.model.family.needs_smearing  # Only a transformed target is validated on another scale.
     return metric.label + ("" if is_own else f" of {shortened(subject.fitted_target, 18)}")
 
 
