@@ -62,7 +62,12 @@ MODELS = {
     "unpenalized": (FEW, RENEWAL | at(0, 0), OF_CLASSES - {"cv", "path"}, "by maximum likelihood"),
     "poisson": (FEW, CLAIMS, OF_AMOUNTS, "The logarithm of years is added"),
     "only exposure": (FEW, CLAIMS | EMPTY, OF_AMOUNTS - {"path", "coefficients"}, "differ only by the exposure"),
-    "gamma": (FEW[FEW.cost > 0], RENEWAL | {"target": "cost", "family": "gamma", "penalty": "ridge"}, OF_AMOUNTS, "Ratio of means"),
+    "gamma": (
+        FEW[FEW.cost > 0],
+        RENEWAL | {"target": "cost", "family": "gamma", "penalty": "ridge"},
+        OF_AMOUNTS,
+        "Ratio of means",
+    ),
     "tweedie": (FEW, CLAIMS | {"target": "cost", "family": "tweedie", "power": 1.3}, OF_AMOUNTS, "with power 1.3"),
 }
 
@@ -84,7 +89,10 @@ def test_each_family_has_its_own_plots_and_words(table, config, names, words):
 
 @pytest.mark.parametrize(
     ("config", "measures", "absent"),
-    [(RENEWAL, ["log_loss", "auc", "accuracy"], "residuals"), (CLAIMS, ["deviance", "mae", "deviance_explained"], "roc")],
+    [
+        (RENEWAL, ["log_loss", "auc", "accuracy"], "residuals"),
+        (CLAIMS, ["deviance", "mae", "deviance_explained"], "roc"),
+    ],
 )
 def test_the_tables_hold_the_figures_of_the_json(api, config, measures, absent):
     model = api.train(POLICIES, test=0.2, penalty="ridge", **config)
@@ -104,7 +112,9 @@ def test_the_tables_hold_the_figures_of_the_json(api, config, measures, absent):
 def test_roc_calibration_and_confusion_are_those_of_scikit_learn():
     table = POLICIES[:800].assign(age=POLICIES.age + np.random.default_rng(0).random(1500))  # Without ties.
     features, actual = table[["age", "power"]], table.renewed == "yes"
-    trained = train_on(table, target="renewed", features=list(features), **at(1e-9, 0) | {"cv": {"folds": 4, "seed": 3}})
+    trained = train_on(
+        table, target="renewed", features=list(features), **at(1e-9, 0) | {"cv": {"folds": 4, "seed": 3}}
+    )
     oracle = make_pipeline(StandardScaler(), LogisticRegression(C=np.inf, tol=1e-10))
     folds = StratifiedKFold(4, shuffle=True, random_state=3)
     predicted = cross_val_predict(oracle, features, actual, cv=folds, method="predict_proba")[:, 1]
@@ -124,11 +134,22 @@ def test_the_confusion_table_is_by_weight():
     oracle = LogisticRegression(C=np.inf, tol=1e-10).fit(FEW[["age"]], FEW.renewed, FEW.years)
     wanted = metrics.confusion_matrix(FEW.renewed, oracle.predict(FEW[["age"]]), sample_weight=FEW.years)
 
-    assert_allclose([line[:2] for line in table_in(page_of(trained), "confusion")], wanted / FEW.years.mean(), rtol=1e-3)
+    shown = [line[:2] for line in table_in(page_of(trained), "confusion")]
+    assert_allclose(shown, 100 * wanted / wanted.sum(), rtol=5e-3)
 
 
-def test_lift_and_totals_are_those_of_the_test_rows():
-    trained = train_on(POLICIES, **CLAIMS | at(0, 0) | {"features": ["age", "power"], "test": {"fraction": 0.2, "seed": 1}})
+def test_held_out_rows_of_one_class_have_no_roc_curve():
+    table = FEW.assign(day=FEW.index, renewed=FEW.renewed.mask(FEW.index >= 270, "no"))
+    page = page_of(train_on(table, cv={"time_column": "day"}, test=0.1, penalty="ridge", **RENEWAL))
+
+    assert set(plots_in(page)) == OF_CLASSES - {"roc", "lift"}
+    assert table_in(page, "confusion")[1] == [0, 0]
+
+
+def test_lift_and_means_are_those_of_the_test_rows():
+    trained = train_on(
+        POLICIES, **CLAIMS | at(0, 0) | {"features": ["age", "power"], "test": {"fraction": 0.2, "seed": 1}}
+    )
     known, test = train_test_split(POLICIES, test_size=0.2, random_state=1)
     oracle = PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-10)
     oracle.fit(known[["age", "power"]], known.claims / known.years, known.years)
@@ -139,7 +160,7 @@ def test_lift_and_totals_are_those_of_the_test_rows():
     assert np.interp(0.1, *curve.get_data()) == pytest.approx(in_top)
     assert f"a lift of {10 * in_top:.1f}" in caption
     _, caption = drawn(ranked.draw_calibration, trained)
-    assert f"{test.claims.sum()} were observed and {expected.sum():.4g} expected" in caption
+    assert f"{test.claims.mean():.4g} observed, and {expected.mean():.4g} expected" in caption
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,7 @@ def draw_lift(canvas: Canvas, subject: Subject) -> str:
 def draw_calibration(canvas: Canvas, subject: Subject) -> str:
     ranked, axes = _ranked(subject), canvas.axes
     expected, observed = _group_means(ranked, int(np.clip(_count_rows(subject) // _ROWS_A_GROUP, 2, _GROUPS)))
+    [all_expected], [all_observed] = _group_means(ranked, 1)
     limits = np.array([-0.03, 1.06]) * (max(expected.max(), observed.max()) or 1)
     axes.plot(limits, limits, color=INK, linewidth=0.9)
     axes.plot(expected, observed, color=BLUE, marker="o", markersize=4)
@@ -56,8 +57,8 @@ def draw_calibration(canvas: Canvas, subject: Subject) -> str:
         canvas.label(f"Expected mean {shortened(subject.summary.target, 36)}", "Observed mean")
     return (
         f"{_describe_rows(subject)} Each dot is a group of rows with similar predictions. Above the line, the model "
-        f"predicts too little. In all, {number(ranked.actual.sum())} were observed and "
-        f"{number(ranked.expected.sum())} expected."
+        f"predicts too little. Over all of them, the mean is {number(all_observed)} observed, and "
+        f"{number(all_expected)} expected."
     )
 
 
@@ -87,7 +88,7 @@ def _draw_shares(canvas: Canvas, x: Floats, y: Floats) -> None:
 def _group_means(ranked: Ranked, count: int) -> tuple[Floats, Floats]:
     """Expected and observed, in up to `count` groups of about equal weight."""
     middles = (ranked.weight.cumsum() - ranked.weight / 2) / ranked.weight.sum()
-    _, group = np.unique(np.floor(middles * count), return_inverse=True)
+    _, group = np.unique(np.floor(middles * count).clip(max=count - 1), return_inverse=True)
     weight = np.bincount(group, ranked.weight)
     return np.bincount(group, ranked.expected) / weight, np.bincount(group, ranked.actual) / weight
 
