@@ -114,6 +114,7 @@ def _suit_generated_clients(document: dict[str, Any]) -> None:
     plot["content"] |= _BYTES
     export = paths["/models/{model_id}/export"]["get"]["responses"]["200"]
     export["content"] = _BYTES | export["content"]  # First, as only bytes suit every format.
+    export["content"]["text/plain"] = {"schema": {"type": "string"}}  # SQL.
     model = document["components"]["schemas"]["Model"]["properties"]
     model["config"] = {"$ref": "#/components/schemas/JobRequest", "description": model["config"]["description"]}
     _write_constants_as_enums(document["components"]["schemas"])
