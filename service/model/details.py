@@ -1,8 +1,9 @@
-"""What only intervals and reports need. It is of bounded size, and outlives the dataset."""
+"""What only intervals, drift and reports need. It is of bounded size, and outlives the dataset."""
 
 from dataclasses import dataclass
 
 from service.families.metrics import Scores
+from service.model.distributions import Distributions
 from service.schema import Floats, Ints
 
 STRONGEST_TERMS = 200
@@ -63,6 +64,7 @@ class Details:
     # statistics, from the smallest to the largest of `residual_count`, spaced by weight if rows have it.
     residuals: Floats | None = None
     residual_count: int = 0
+    distributions: Distributions | None = None  # Format 1 did not keep them.
     # The rest are only for least squares.
     validated_mse: Floats | None = None  # Along the path, on the fitted scale.
     variance: Floats | None = None  # Of predictions between training sets, along the path, estimated.

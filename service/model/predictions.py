@@ -65,7 +65,8 @@ class Prediction:
         if wanted.interval and wanted.on_link_scale:
             raise InvalidInput("An `interval` is in the target's own units. Leave out `scale`, or `interval`.")
         self.predictor, self._table, self._options, self._wanted = predictor, table, options, wanted
-        self._flagged = Flagged()
+        self.flagged = Flagged()
+        self.rows = 0  # Predicted, once all batches are through.
 
     def batches(self) -> Iterator[tuple[Sequence[Cells], Outputs]]:
         """Each batch of the table beside its results. A table without rows is refused."""
@@ -78,15 +79,16 @@ class Prediction:
                 bound = BoundPredictor(predictor, names, options) if options else predictor.for_columns(names)
             yield batch, self._predict(bound, batch, first_row)
             first_row += len(batch[0])
+        self.rows = first_row
         if not first_row:
             raise InvalidInput("The table has no rows. Send at least one, with the model's columns.")
 
     def notices(self) -> list[Notice]:
-        return [*self._table.notices.values(), *self.predictor.point.notices(), *self._flagged.notices()]
+        return [*self._table.notices.values(), *self.predictor.point.notices(), *self.flagged.notices()]
 
     @np.errstate(all="ignore")
     def _predict(self, bound: BoundPredictor, batch: Sequence[Cells], first_row: int) -> Outputs:
-        contributions = bound.contributions(batch, first_row, self._flagged)
+        contributions = bound.contributions(batch, first_row, self.flagged)
         model, linear = self.predictor.model, bound.linear_predictor(contributions)
         wanted, predictions = self._wanted, self.predictor.predict(linear)
         outputs = Outputs({"predictions": linear if wanted.on_link_scale else predictions})
@@ -105,7 +107,7 @@ class Prediction:
                 "overflows. Check its values."
             )
         lowest, highest = model.plausible_range
-        self._flagged.add("implausible", model.target.name, (predictions < lowest) | (predictions > highest), first_row)
+        self.flagged.add("implausible", model.target.name, (predictions < lowest) | (predictions > highest), first_row)
         if wanted.contributions:
             base = self.predictor.base
             if not wanted.on_link_scale:  # The change in the prediction is shared out in proportion to them.

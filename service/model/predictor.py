@@ -31,12 +31,22 @@ class Flagged:
     """Rows that need a warning, gathered over batches."""
 
     found: dict[tuple[str, str], tuple[int, list[int]]] = field(default_factory=dict)
+    rows: dict[str, int] = field(default_factory=dict)  # By code. A row counts once, however many columns flag it.
+    _counted: dict[str, tuple[int, Flags]] = field(default_factory=dict)  # By code: a batch's first row, and its flags.
 
     def add(self, code: str, column: str, flags: Flags, first_row: int) -> None:
         if len(rows := flags.nonzero()[0]):
+            self._count(code, flags, first_row)
             count, listed = self.found.get((code, column), (0, []))
             listed += (first_row + rows[: FLAGGED_ROWS_LISTED - len(listed)]).tolist()
             self.found[code, column] = count + len(rows), listed
+
+    def _count(self, code: str, flags: Flags, first_row: int) -> None:
+        batch_start, counted = self._counted.get(code, (-1, flags))
+        if batch_start != first_row:
+            counted = np.zeros_like(flags)
+        self.rows[code] = self.rows.get(code, 0) + int(np.count_nonzero(flags & ~counted))
+        self._counted[code] = first_row, flags | counted
 
     def notices(self) -> list[Notice]:
         return [

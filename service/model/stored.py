@@ -15,6 +15,7 @@ from service.features.levels import ONE_HOT, Lookup, level_suffix
 from service.features.numeric import Lines
 from service.features.offset import Offset
 from service.model.details import Details, DominantRows, Ranked, Sample, Surface
+from service.model.distributions import Distributions
 from service.model.model import Curve, Model, Path, Terms
 from service.tables.cells.reading import Reading
 from service.tables.options import FileOptions
@@ -34,7 +35,8 @@ _KEYS: dict[type, str] = {
     Lookup: "terms column encoder levels term_of values",
     Offset: "terms column is_exposure",
     Details: "residuals residual_count validated_mse variance least_squares baseline least_squares_norms surface "
-    "sample dominant ranked",
+    "sample dominant ranked distributions",
+    Distributions: "numeric_columns deciles shares levels",
     Ranked: "expected actual weight confusion",
     Surface: "terms correlations gradients mse l1_weights l2_weights lower upper",
     Sample: "actual predicted feature",
@@ -42,7 +44,13 @@ _KEYS: dict[type, str] = {
 }
 _SECTIONS: dict[type, dict[str, type]] = {
     Model: {"terms": Terms, "path": Path, "curve": Curve},
-    Details: {"surface": Surface, "sample": Sample, "dominant": DominantRows, "ranked": Ranked},
+    Details: {
+        "surface": Surface,
+        "sample": Sample,
+        "dominant": DominantRows,
+        "ranked": Ranked,
+        "distributions": Distributions,
+    },
 }
 _EFFECTS: dict[str, type] = {"lines": Lines, "lookup": Lookup, "offset": Offset}
 
@@ -70,7 +78,8 @@ def model_from_plain(stored: Plain) -> Model:
 
 
 def details_from_plain(stored: Plain) -> Details:
-    return _load(Details, stored if _version(stored) == FORMAT_VERSION else stored | {"dominant": None, "ranked": None})
+    lacking = () if _version(stored) == FORMAT_VERSION else ("dominant", "ranked", "distributions")
+    return _load(Details, stored | dict.fromkeys(lacking))
 
 
 def _version(stored: Plain) -> int:

@@ -12,6 +12,7 @@ from service.logs import log
 from service.model.details import Details
 from service.model.model import Model
 from service.model.summary import Summary
+from service.schema import Ints
 from service.solvers.problem import LostDigits, NotOptimal
 from service.tables.dataset import Dataset
 from service.training.assembly import build_details, build_model, build_summary
@@ -20,6 +21,7 @@ from service.training.design.kept import KeptRows, shelf_for
 from service.training.design.rows import LoadedRows
 from service.training.design.splits import partition
 from service.training.diagnostics.assessment import Assessment
+from service.training.diagnostics.distributions import training_distributions
 from service.training.diagnostics.dominance import find_dominant_rows
 from service.training.diagnostics.verdict import judge
 from service.training.fitting.candidate import Variant
@@ -46,6 +48,7 @@ class Trained:
     model: Model
     details: Details
     summary: Summary
+    test_rows: Ints  # Their numbers in the table.
 
 
 def train(
@@ -99,4 +102,7 @@ def _finish(plan: Plan, search: Search, report: Progress) -> Trained:
     warnings = plan.notices + judge(search, assessment, dominance, plan.features)
     model = build_model(plan, search, assessment)
     details = build_details(search, assessment, dominance)
-    return Trained(model, details, build_summary(plan, search, assessment, model, warnings))
+    design = search.problem.design
+    details.distributions = training_distributions(design, model)
+    test_rows = design.rows.table_rows(np.flatnonzero(design.partition.fold == design.partition.test_fold))
+    return Trained(model, details, build_summary(plan, search, assessment, model, warnings), test_rows)
