@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from service.client import commands
+from service.client import commands, lookups
 from service.errors import Problem
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def serve(
 ) -> None:
     """Serve the API and train. With --workers 0, only serve."""
     settings = _settings(host=host, port=port, data_dir=data_dir, workers=workers)
-    with _running(settings, "service.api.tasks.intake", "service.api.tasks.applying"):
+    with _running(settings, "service.api.tasks.intake", "service.api.tasks.applying", "service.api.tasks.inference"):
         from service.api import server
 
         server.serve(settings)
@@ -124,5 +124,6 @@ def secrets(data_dir: DataDir = None) -> None:
     store.scratch.close()
 
 
-app.command()(commands.train)
-app.command()(commands.predict)
+for command in (commands.train, commands.predict, commands.upload, commands.drift, lookups.signature, lookups.alias):
+    app.command()(command)
+app.command("list")(lookups.list_resources)

@@ -31,6 +31,10 @@ class Conflict(Problem):
     status = 409
 
 
+class PreconditionFailed(Problem):
+    status = 412
+
+
 class TooLarge(Problem):
     status = 413
 

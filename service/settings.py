@@ -45,6 +45,7 @@ class Settings(BaseSettings):
     takeover_seconds: float = Field(15, gt=0)
     drain_seconds: float = Field(5, ge=0)
     cleanup_seconds: float = Field(3600, gt=0)
+    retain_days: float | None = Field(None, gt=0, le=36_500)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @field_validator("database_url")

@@ -125,6 +125,27 @@ def test_train_takes_a_family_and_its_columns(service):
     assert re.search(rf"explained\n  training .* {model['metrics']['train']['deviance_explained']:.3f}\n", err)
 
 
+def test_a_month_is_uploaded_retrained_on_promoted_scored_and_rolled_back(service, api):
+    def printed(*arguments):
+        return json.loads(run(service.url, *arguments)[0])
+
+    first = api.train(HOUSES, target="price", name="monthly", penalty="ridge", test=0.2)
+    month = printed("upload", HOUSES.with_name("next_month.csv"))["id"]
+    out, err = run(service.url, "drift", "monthly", "--dataset", month)
+    assert json.loads(out) == ok(api.post("/models/monthly/drift", params={"dataset_id": month}))
+    assert re.search(r"shift +psi.*\n.* age\n", err)
+    datasets = ("--dataset", first["dataset_id"], "--dataset", month)
+    out, err = run(service.url, "train", *datasets, "--like=monthly", "--promote=if_better", "--label=by:the:client")
+    model = json.loads(out)
+    assert "'monthly' moves" in err and "may have seen the test rows" in err
+    assert printed("list", "models", "--label=by:the:client") == [model]
+    assert printed("predict", "monthly", "--dataset", month, "--keep=id")["kept"]["id"][0] > 1000
+    assert printed("signature", "monthly") == api.read("/models/monthly/signature")
+    run(service.url, "alias", "monthly", "--to", first["id"], "--if-match", first["id"], code=ExitCode.REFUSED)
+    assert printed("alias", "monthly", "--rollback")["model_id"] == first["id"]
+    assert [move["cause"] for move in printed("alias", "monthly", "--history")] == ["rollback", "job", "job"]
+
+
 def test_names_stay_text(service, tmp_path):
     target, feature = "[/bold]:smile:\x1b[2J가격", "x\x1b]0;title\x07\x9b"
     file = tmp_path / '[red]"표".jsonl'
@@ -220,7 +241,9 @@ def test_commands_are_light_to_import():
 def test_manual_lists_every_option_and_exit_code():
     manual = (ROOT / "docs/command-line.md").read_text()
     commands = typer.main.get_command(app).commands
-    for parameter in [*commands["train"].params, *commands["predict"].params]:
+    for parameter in [
+        own for name in commands.keys() - {"serve", "worker", "secrets"} for own in commands[name].params
+    ]:
         for flag in [*parameter.opts, *parameter.secondary_opts]:
             assert not flag.startswith("--") or re.search(f"`{flag}[ `]", manual), flag
     assert all(f"| {code} |" in manual for code in ExitCode)

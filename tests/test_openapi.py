@@ -32,7 +32,7 @@ def test_everything_is_described():
 
 def test_every_example_succeeds(api):
     bodies = [(method, path, own) for method, path, own in operations() if "requestBody" in own]
-    assert len(bodies) == 5
+    assert len(bodies) == 7
     for method, path, operation in bodies:
         for example in operation["requestBody"]["content"]["application/json"]["examples"].values():
             url = path.format(model_id=EXAMPLE_MODEL, name=EXAMPLE_COPY) + "?wait=60" * (path == "/jobs")
@@ -42,7 +42,7 @@ def test_every_example_succeeds(api):
 def test_a_405_allows_every_documented_method(api):
     for path, methods in DOCUMENT["paths"].items():
         reply = api.patch(path)
-        refusal(reply, 405)
+        assert "method" in (ok(reply, 405)["error"] if path.startswith("/v2") else refusal(reply, 405))
         allowed = {method.upper() for method in methods} | ({"HEAD"} if "get" in methods else set())
         assert set(reply.headers["allow"].split(", ")) == allowed, path
         assert (api.head(path).status_code != 405) == ("HEAD" in allowed)

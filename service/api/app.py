@@ -12,10 +12,12 @@ from starlette.routing import Route
 
 from service.api.openapi import DESCRIPTION, build_document
 from service.api.replies import problems
-from service.api.routes import aliases, browser, datasets, jobs, models, operations, predictions, reports
+from service.api.routes import aliases, browser, datasets, inference, jobs, models, operations, predictions, reports
 from service.errors import Problem
 
-_ROUTERS = [routes.router for routes in (jobs, predictions, models, reports, datasets, aliases, operations, browser)]
+_ROUTERS = [
+    routes.router for routes in (jobs, predictions, models, reports, datasets, aliases, inference, operations, browser)
+]
 # The first segment of every route's path.
 SECTIONS = {route.path.split("/")[1] for router in _ROUTERS for route in router.routes if isinstance(route, Route)}
 

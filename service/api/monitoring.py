@@ -7,13 +7,15 @@ from functools import cache, partial
 from typing import get_args
 
 import sqlalchemy as sa
-from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 
 from service.api.tasks.lanes import Lanes
+from service.api.tasks.prediction_output import RowCounts
 from service.errors import Unavailable
 from service.jobs.job import Status
 from service.store import sql
+from service.store.records import MODEL_PREFIX
 from service.store.store import Store
 
 _BUCKETS = (0.001, 0.005, 0.02, 0.1, 0.5, 2, 10, 60)
@@ -35,7 +37,17 @@ class Monitoring:
         in_lane = Gauge("shrinkage_lane_requests", "Requests running or waiting.", ["lane"], registry=self.registry)
         for lane in lanes.all:
             in_lane.labels(lane.name).set_function(partial(getattr, lane, "requests"))
+        predicted = Counter("shrinkage_predicted_rows", "Rows predicted.", ["alias"], registry=self.registry)
+        flagged = Counter("shrinkage_flagged_rows", "Rows with a warning.", ["alias", "code"], registry=self.registry)
+        self._predicted_rows, self._flagged_rows = cache(predicted.labels), cache(flagged.labels)
         self.registry.register(self)
+
+    def count_rows(self, name: str, counts: RowCounts) -> None:
+        """`name` has led to a model. Ids share one series, since every job makes another."""
+        alias = "" if name.startswith(f"{MODEL_PREFIX}_") else name
+        self._predicted_rows(alias).inc(counts.predicted)
+        for code, rows in counts.flagged.items():
+            self._flagged_rows(alias, code).inc(rows)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         gauges = []

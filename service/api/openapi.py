@@ -7,6 +7,7 @@ from pydantic.json_schema import models_json_schema
 
 from service.api.replies.problems import PROBLEM_JSON
 from service.api.schemas import bodies
+from service.api.schemas.inference import InferenceError
 from service.api.schemas.resources import ProblemDetails
 
 DESCRIPTION = f"""
@@ -26,12 +27,14 @@ _ERRORS = {
     "406": "The reply cannot be given in any type that `Accept` allows.",
     "408": "The body stopped arriving.",
     "409": "The resource's state does not allow this.",
+    "412": "The alias does not point where `If-Match` or `If-None-Match` expects.",
     "413": "The body is over a limit.",
     "415": "The body's format or `Content-Encoding` cannot be read.",
     "422": "The request is at fault; `detail` says where, and what would work.",
     "429": "Too much work of this kind is waiting. Try again after `Retry-After` seconds.",
     "503": "The database or storage is unavailable, or a stored file is damaged.",
 }
+_MAY_CONFLICT = ("/cancel", "/rollback", "/rows", "/predict", "/evaluate", "/drift")
 _RETRY_AFTER = {"Retry-After": {"description": "Seconds to wait.", "schema": {"type": "integer"}}}
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
@@ -39,7 +42,7 @@ _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "b
 def build_document(app: FastAPI) -> dict[str, Any]:
     document = FastAPI.openapi(app)
     components = document["components"]
-    extra = [(schema, "validation") for schema in (*bodies.SCHEMAS, ProblemDetails)]
+    extra = [(schema, "validation") for schema in (*bodies.SCHEMAS, ProblemDetails, InferenceError)]
     described = models_json_schema(extra, ref_template="#/components/schemas/{model}")[1]["$defs"]  # type: ignore[arg-type]
     schemas = described | components["schemas"]
     components["schemas"] = {name: schemas[name] for name in sorted(schemas) if "ValidationError" not in name}
@@ -52,10 +55,12 @@ def build_document(app: FastAPI) -> dict[str, Any]:
     }
     document["security"] = [{"key": []}, {}]
     problem = {PROBLEM_JSON: {"schema": {"$ref": "#/components/schemas/ProblemDetails"}}}
+    inference_error = {"application/json": {"schema": {"$ref": "#/components/schemas/InferenceError"}}}
     for path, operations in document["paths"].items():
+        error = inference_error if path.startswith("/v2") else problem
         for method, operation in operations.items():
             for status in _error_statuses(path, method, operation):
-                operation["responses"][status] = {"description": _ERRORS[status], "content": problem}
+                operation["responses"][status] = {"description": _ERRORS[status], "content": error}
                 if status in ("429", "503"):
                     operation["responses"][status]["headers"] = _RETRY_AFTER
             for parameter in operation.get("parameters", []):
@@ -73,7 +78,8 @@ def _error_statuses(path: str, method: str, operation: dict[str, Any]) -> list[s
         "404": "{" in path or is_submission,
         "406": path.endswith("/predict"),
         "408": "requestBody" in operation,
-        "409": is_submission or path.endswith(("/cancel", "/rollback", "/rows")) or method == "delete",
+        "409": is_submission or path.endswith(_MAY_CONFLICT) or method == "delete",
+        "412": path.startswith("/aliases/") and method != "get",
         "413": "requestBody" in operation,
         "415": "requestBody" in operation,
         "422": "parameters" in operation,

@@ -1,10 +1,9 @@
-"""Work on a stored dataset in a helper process."""
+"""Work on stored datasets in a helper process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TypeVar
 
 import orjson
-import sqlalchemy as sa
 from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive
 
@@ -13,34 +12,33 @@ from service.api.tasks.upload import SMALL_BYTES
 from service.store import sql
 from service.store.files import Files
 from service.tables.dataset import Dataset
-from service.tables.profiling.profile import Profile
 
 Result = TypeVar("Result")
+Work = Callable[[dict[str, Dataset]], Result]  # It is given the datasets by id.
 _FEW_CELLS = 1_000_000
 
 
-async def work_on_dataset(
-    receive: Receive, runtime: Runtime, dataset_id: str, work: Callable[[Dataset], Result], *, is_heavy: bool = False
+async def work_on_datasets(
+    receive: Receive, runtime: Runtime, dataset_ids: list[str], work: Work[Result], *, is_heavy: bool = False
 ) -> Result:
     store = runtime.store
 
-    def find() -> sa.Row:
-        row = store.fetch(sql.datasets, dataset_id)
+    def find() -> dict[str, str]:
+        profiles = {dataset_id: store.fetch(sql.datasets, dataset_id).profile for dataset_id in dataset_ids}
         store.files.owner()  # If the storage is frozen, wait here, and not in a helper that others need.
-        return row
+        return profiles
 
-    row = await run_in_threadpool(find)
-    lane = runtime.lanes.heavy if is_heavy or not _is_small(row.profile) else runtime.lanes.medium
-    return await lane.run(receive, _opened_for, work, store.files, row.id, row.profile)
+    profiles = await run_in_threadpool(find)
+    lane = runtime.lanes.heavy if is_heavy or not _are_small(profiles.values()) else runtime.lanes.medium
+    return await lane.run(receive, _opened_for, work, store.files, profiles)
 
 
-def _is_small(profile_json: str) -> bool:
-    if len(profile_json) > SMALL_BYTES:
+def _are_small(profiles: Collection[str]) -> bool:
+    if sum(map(len, profiles)) > SMALL_BYTES:
         return False
-    profile = orjson.loads(profile_json)
-    return bool(profile["rows"] * len(profile["columns"]) <= _FEW_CELLS)
+    return bool(sum(profile["rows"] * len(profile["columns"]) for profile in map(orjson.loads, profiles)) <= _FEW_CELLS)
 
 
-def _opened_for(work: Callable[[Dataset], Result], files: Files, dataset_id: str, profile_json: str) -> Result:
-    with files.dataset(dataset_id, Profile.model_validate_json(profile_json)) as dataset:
-        return work(dataset)
+def _opened_for(work: Work[Result], files: Files, profiles: dict[str, str]) -> Result:
+    with files.datasets(profiles) as datasets:
+        return work(datasets)

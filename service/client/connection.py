@@ -1,13 +1,15 @@
 """Requests to the service, repeated while it is busy or restarting."""
 
 import time
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO, Self
+from urllib.parse import quote
 
 import httpx
 
 from service.client.failures import ExitCode, Failure
-from service.client.shared_options import SharedOptions
+from service.client.shared_options import ConnectionOptions
 from service.client.terminal import Terminal
 
 _PAUSE_SECONDS = 0.5
@@ -16,7 +18,7 @@ _EXIT_CODES = {
     401: ExitCode.NOT_ALLOWED,
     403: ExitCode.NOT_ALLOWED,
     404: ExitCode.NOT_FOUND,
-    **dict.fromkeys((400, 409, 413, 415, 422), ExitCode.REFUSED),
+    **dict.fromkeys((400, 409, 412, 413, 415, 422), ExitCode.REFUSED),
 }
 # The reply to an upload waits until the whole table has been read, however large it is.
 _UPLOAD_TIMEOUT = httpx.Timeout(None, connect=10)
@@ -24,7 +26,7 @@ _CALL_TIMEOUT = httpx.Timeout(30, connect=10)
 
 
 class Connection:
-    def __init__(self, options: SharedOptions, terminal: Terminal) -> None:
+    def __init__(self, options: ConnectionOptions, terminal: Terminal) -> None:
         self.patience, self._terminal, api_key = options.patience, terminal, options.api_key
         self._has_connected = False
         if api_key and not (api_key.isascii() and api_key.isprintable() and api_key == api_key.strip()):
@@ -41,8 +43,20 @@ class Connection:
         if isinstance(error, httpx.RequestError):
             raise Failure(ExitCode.UNAVAILABLE, f"The reply from {self.url} was cut short: {error}")
 
-    def call(self, method: str, path: str, **query: Any) -> Any:
-        return self.json(lambda: self.client.build_request(method, path, params=query, timeout=_CALL_TIMEOUT))
+    def call(
+        self, method: str, path: str, headers: dict[str, str] | None = None, body: Any = None, **query: Any
+    ) -> Any:
+        request = self.client.build_request(
+            method, path, params=query, headers=headers, json=body, timeout=_CALL_TIMEOUT
+        )
+        return self.json(lambda: request)
+
+    def table_request(self, path: str, file: BinaryIO | None, query: Any, headers: dict[str, str]) -> httpx.Request:
+        """A POST of the file from its start, or of no body."""
+        if file:
+            file.seek(0)
+        headers = {"Content-Type": "application/octet-stream"} | headers
+        return self.client.build_request("POST", path, params=query, headers=headers, content=file)
 
     def json(self, build: Callable[[], httpx.Request]) -> Any:
         try:
@@ -74,6 +88,16 @@ class Connection:
                 deadline = time.monotonic() + self.patience
                 self._terminal.say(f"{failure} Trying again for up to {self.patience:g} s.")
             time.sleep(pause)
+
+
+@contextmanager
+def connected(options: ConnectionOptions) -> Iterator[tuple[Connection, Terminal]]:
+    with Terminal(quiet=options.quiet) as terminal, Connection(options, terminal) as connection:
+        yield connection, terminal
+
+
+def in_path(name: str) -> str:
+    return quote(name, safe="", errors="replace")
 
 
 def _address(url: str) -> httpx.URL:

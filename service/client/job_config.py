@@ -12,9 +12,15 @@ def job_config(source: str | None, overrides: dict[str, Any]) -> dict[str, Any]:
     if isinstance(config.get("cv"), int | str):  # Written out, so that --select can join it.
         config["cv"] = {"folds": config["cv"]}
     config = _merge(config, overrides)
-    if "target" not in config:
+    if config.keys().isdisjoint({"target", "like"}):
         raise Failure(ExitCode.USAGE, "Name the column to predict with --target.")
     return config
+
+
+def labels_of(options: list[str] | None) -> dict[str, str]:
+    if not all(":" in option for option in options or []):
+        raise Failure(ExitCode.USAGE, "--label must be a key and a value, such as team:pricing.")
+    return dict(option.split(":", 1) for option in options or [])
 
 
 def _load(source: str) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 _FORMATS = "CSV or other delimited text, JSON, JSON Lines, Parquet or a workbook, packed or not; - for standard input."
+Model = Annotated[str, Argument(help="A model's id or alias.")]
 File = Annotated[Path, Argument(help=_FORMATS, exists=True, dir_okay=False, allow_dash=True)]
 
 
@@ -34,24 +35,32 @@ class _Reading:
 
 
 @dataclass
-class SharedOptions(_Reading):
+class ConnectionOptions:
     quiet: Annotated[bool, Option("--quiet", "-q", help="Show only warnings and errors on stderr.")] = False
     url: Annotated[str, _connection("The service's address.", envvar="SHRINKAGE_URL")] = "http://127.0.0.1:8000"
     api_key: Annotated[str | None, _connection("A key, if the service wants one.", envvar="SHRINKAGE_API_KEY")] = None
     patience: Annotated[float, _connection("Seconds to keep trying a busy or restarting service.", min=0)] = 60.0
 
+
+@dataclass
+class SharedOptions(ConnectionOptions, _Reading):
+    """For a command that sends a file."""
+
     def read_options(self) -> dict[str, Any]:
-        given = {option.name: getattr(self, option.name) for option in fields(_Reading)}
-        return {name: value for name, value in given.items() if value not in (None, [])}
+        return given({option.name: getattr(self, option.name) for option in fields(_Reading)})
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, [])}
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     """Typer reads options from a signature, so there the command's first parameter gives way to the shared ones."""
-    shared = inspect.signature(SharedOptions).parameters
-    _, *own = inspect.signature(command).parameters.values()
+    first, *own = inspect.signature(command).parameters.values()
+    shared = inspect.signature(first.annotation).parameters
 
-    def run(**given: Any) -> None:
-        command(SharedOptions(**{name: given.pop(name) for name in shared}), **given)
+    def run(**values: Any) -> None:
+        command(first.annotation(**{name: values.pop(name) for name in shared}), **values)
 
     run.__name__, run.__doc__ = command.__name__, command.__doc__
     run.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]

@@ -1,4 +1,4 @@
-"""A model in a few lines."""
+"""A model, or a table's drift, in a few lines."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -11,7 +11,8 @@ _SHOWN_METRICS = {
     "binomial": {"log_loss": "log loss", "auc": "AUC", "accuracy": "accuracy"},
 }
 _DEVIANCE_METRICS = {"deviance": "deviance", "mae": "MAE", "deviance_explained": "explained"}
-_SHARES = ("r2", "auc", "accuracy", "deviance_explained")
+_SHARES = ("r2", "auc", "accuracy", "deviance_explained", "psi", "unseen", "missing")
+_DRIFT_FIGURES, _DRIFTING_COLUMNS_SHOWN = ("shift", "psi", "unseen", "missing"), 10
 
 
 def summary_lines(model: dict[str, Any], alias: str | None, url: str) -> Iterator[str]:
@@ -30,6 +31,13 @@ def summary_lines(model: dict[str, Any], alias: str | None, url: str) -> Iterato
     yield f"Report: {url}/models/{model['id']}/report"
 
 
+def drift_lines(drift: dict[str, Any]) -> Iterator[str]:
+    yield f"Model {drift['model_id']} predicts a mean of {_score('mean', drift['mean_prediction'])}"
+    yield _table_row("", _DRIFT_FIGURES)
+    for column in drift["columns"][:_DRIFTING_COLUMNS_SHOWN]:
+        yield _table_row("", (_score(figure, column[figure]) for figure in _DRIFT_FIGURES)) + f"  {column['name']}"
+
+
 def _table_row(label: str, cells: Iterable[str]) -> str:
     return f"  {label:10}" + "".join(f" {cell:>11}" for cell in cells)
 
@@ -39,4 +47,4 @@ def _score(metric: str, value: float | None) -> str:
         return "-"
     if metric in _SHARES:
         return f"{value:.3f}"
-    return f"{value:,.0f}" if 1e3 <= value < 1e9 else f"{value:.4g}"
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"

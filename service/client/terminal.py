@@ -1,5 +1,6 @@
 """What a command shows: its result on stdout, and everything else on stderr."""
 
+import json
 import re
 import shutil
 import sys
@@ -55,9 +56,15 @@ class Terminal:
         sys.stdout.buffer.write(lines.encode())
         sys.stdout.buffer.flush()
 
+    def write_json(self, document: object) -> None:
+        self.write(json.dumps(document, indent=2, ensure_ascii=False) + "\n")
+
     @contextmanager
-    def uploading(self, path: Path) -> Iterator[BinaryIO]:
-        """The file, moving a bar as it is read. It can be rewound for another attempt."""
+    def uploading(self, path: Path | None) -> Iterator[BinaryIO | None]:
+        """The file, if there is one, moving a bar as it is read. It can be rewound for another attempt."""
+        if path is None:
+            yield None
+            return
         with ExitStack() as stack:
             try:
                 file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))

@@ -36,7 +36,7 @@ class _HeldInterrupt:
         signal.signal(signal.SIGINT, self._usual)
 
 
-def train_model(connection: Connection, terminal: Terminal, path: Path, config: dict[str, Any]) -> None:
+def train_model(connection: Connection, terminal: Terminal, path: Path | None, config: dict[str, Any]) -> None:
     interrupt = _HeldInterrupt()
     job = _submit(connection, terminal, path, config, interrupt)
     try:
@@ -51,29 +51,30 @@ def train_model(connection: Connection, terminal: Terminal, path: Path, config: 
         outcome = "was cancelled." if job["status"] == "cancelled" else f"failed: {job['error']}"
         raise Failure(ExitCode.JOB_FAILED, f"Job {job['id']} {outcome}")
     model = connection.call("GET", f"/models/{job['model_id']}")
-    terminal.write(json.dumps(model, indent=2, ensure_ascii=False) + "\n")
+    terminal.write_json(model)
     promotion = job["promotion"]
-    for line in summary_lines(model, config["name"] if promotion and promotion["moved"] else None, connection.url):
+    for line in summary_lines(model, job["name"] if promotion and promotion["moved"] else None, connection.url):
         terminal.say(line)
     if promotion and not promotion["moved"]:
         terminal.warn(promotion["reason"])
-    for warning in model["warnings"]:
+    elif promotion and "metric" in promotion:
+        terminal.say(promotion["reason"])
+    for warning in [*(promotion or {}).get("warnings", []), *model["warnings"]]:
         terminal.warn(warning["message"])
 
 
 def _submit(
-    connection: Connection, terminal: Terminal, path: Path, config: dict[str, Any], interrupt: _HeldInterrupt
+    connection: Connection, terminal: Terminal, path: Path | None, config: dict[str, Any], interrupt: _HeldInterrupt
 ) -> Any:
     headers = {"Idempotency-Key": str(uuid.uuid4())}
     with terminal.uploading(path) as file:
+        body: dict[str, Any] = {"content": json.dumps(config)}
+        if path and file:
+            part = (ascii(path.name)[1:-1], file, "application/octet-stream")
+            body = {"data": {"config": json.dumps(config)}, "files": {"file": part}}
         return connection.json(
             lambda: connection.client.build_request(
-                "POST",
-                "/jobs",
-                headers=headers,
-                data={"config": json.dumps(config)},
-                files={"file": (ascii(path.name)[1:-1], file, "application/octet-stream")},
-                extensions={"trace": interrupt.trace},
+                "POST", "/jobs", headers=headers, extensions={"trace": interrupt.trace}, **body
             )
         )
 

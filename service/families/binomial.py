@@ -49,7 +49,7 @@ class Binomial(Family):
         odds = np.exp(-abs(linear))  # Of the less likely class, which keeps its digits.
         return odds / (1 + odds) ** 2
 
-    def slope(self, start: float, change: Floats) -> Floats:
+    def slope(self, start: Floats | float, change: Floats) -> Floats:
         rise = self.mean(start + change) - self.mean(np.array(start))
         return np.where(abs(change) > 1e-5, rise / change, self.curvature(change, start + change / 2))
 

@@ -79,7 +79,7 @@ class Family:
         predictions = self.untransform(self.mean(linear))
         return predictions if smearing is None else predictions * smearing
 
-    def slope(self, start: float, change: Floats) -> Floats:
+    def slope(self, start: Floats | float, change: Floats) -> Floats:
         """How much `predict` rises for each unit of `change` in the linear predictor, on average from `start`."""
         return np.ones(len(change))
 
@@ -92,5 +92,5 @@ class Family:
         return self.untransform(linear + residual)
 
 
-def exponential_slope(start: float, change: Floats) -> Floats:
+def exponential_slope(start: Floats | float, change: Floats) -> Floats:
     return np.exp(start) * np.where(change == 0, 1, np.expm1(change) / change)

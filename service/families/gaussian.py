@@ -27,5 +27,5 @@ class LogGaussian(Gaussian):
     def untransform(self, response: Floats) -> Floats:
         return np.exp(response)
 
-    def slope(self, start: float, change: Floats) -> Floats:
+    def slope(self, start: Floats | float, change: Floats) -> Floats:
         return exponential_slope(start, change)

@@ -46,7 +46,7 @@ class Tweedie(Family):
     def curvature(self, response: Floats, linear: Floats) -> Floats:
         return ((self.power - 1) * response + (2 - self.power) * np.exp(linear)) * np.exp((1 - self.power) * linear)
 
-    def slope(self, start: float, change: Floats) -> Floats:
+    def slope(self, start: Floats | float, change: Floats) -> Floats:
         return exponential_slope(start, change)
 
     def residual(self, response: Floats, linear: Floats) -> Floats:

@@ -24,10 +24,16 @@ def of_job(store: Store, key: str, staged: Dataset | None, request: JobRequest) 
     fields, earlier = request.model_dump(), store.with_key(jobs, key)
     if earlier and fields["cv"] and "family" not in orjson.loads(earlier.request):
         fields["cv"]["metric"] = fields["cv"]["metric"] or "mse"  # The default that 0.1.0 wrote out.
-    if earlier and JobRequest.of(earlier).model_dump() == fields | {"dataset_id": earlier.dataset_id}:
+    as_stored = fields | {"dataset_id": earlier.dataset_id} if earlier and staged else fields
+    if earlier and JobRequest.of(earlier).model_dump() == as_stored:
         # The first request may have come before an upgrade, and its fingerprint knows only the fields of its day.
         fields = _restricted(fields, orjson.loads(earlier.request))
     return Idempotency(key, _fingerprint(fields, staged))
+
+
+def of_job_like(key: str, staged: Dataset | None, sent: dict[str, Any]) -> Idempotency:
+    """Only what was sent counts, since the alias in `like` may have moved by the time of a retry."""
+    return Idempotency(key, _fingerprint(sent, staged))
 
 
 def _restricted(fields: Any, known: Any) -> Any:

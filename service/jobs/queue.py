@@ -9,13 +9,14 @@ import sqlalchemy as sa
 
 from service.errors import Conflict, QueueFull, Unavailable
 from service.jobs import engine
+from service.jobs.comparison import Comparison
 from service.jobs.engine import NOTIFY, TRAIN, Engine
 from service.jobs.job import UNFINISHED, JobRequest
 from service.jobs.publishing import publish
 from service.jobs.signals import QUEUED, Signals
 from service.logs import log
 from service.settings import Settings
-from service.store import datasets, records
+from service.store import datasets, records, sql, tags
 from service.store.database import take_turn
 from service.store.models import ModelFiles
 from service.store.records import Idempotency
@@ -69,13 +70,18 @@ class JobQueue:
             "stage": "queued",
             "progress": 0,
             "attempts": 0,
-            "dataset_id": request.dataset_id,
+            "dataset_id": request.stored_ids[-1],
             "webhook_status": "pending" if request.webhook_url else None,
             "request": request.model_dump_json(),
         }
         take_turn(connection, "admission")  # So that each submission counts the ones before it.
         values |= idempotency._asdict() if idempotency else {}
         job = connection.execute(jobs.insert().returning(jobs), values).one()
+        # Retention takes the same turn, and from now on the tags keep it from these datasets.
+        for absent in set(request.stored_ids) - records.ids_among(connection, sql.datasets, request.stored_ids):
+            raise records.missing(sql.datasets, absent)
+        about = request.model_dump(include={"target", "name", "labels"})
+        tags.add(connection, job_id, dataset_ids=request.stored_ids, **about)
         limit = self.store.settings.max_queued_jobs
         if connection.execute(sa.select(sa.func.count()).where(jobs.c.status == "queued")).scalar_one() > limit:
             raise QueueFull(f"The queue is full, at {limit:,} waiting jobs. Try again when some have run.")
@@ -111,9 +117,11 @@ class JobQueue:
         """False if the attempt no longer holds the job."""
         return self._update(_is_held_by(attempt), crashes=attempt.crashes + 1, stage="retrying", progress=0) is not None
 
-    def succeed(self, attempt: sa.Row, stored: ModelFiles, summary: dict[str, Any]) -> bool:
+    def succeed(
+        self, attempt: sa.Row, stored: ModelFiles, summary: dict[str, Any], comparison: Comparison | None
+    ) -> bool:
         """Publish the model in the same transaction, and only if this attempt still holds the job."""
-        record = partial(publish, job=attempt, stored=stored, summary=summary)
+        record = partial(publish, job=attempt, stored=stored, summary=summary, comparison=comparison)
         return bool(self._end(_is_held_by(attempt), "succeeded", record, progress=1, model_id=stored.id))
 
     def fail(self, attempt: sa.Row, error: str, **values: Any) -> None:
@@ -130,6 +138,7 @@ class JobQueue:
             if records.fetch(connection, jobs, job_id).status in UNFINISHED:
                 raise Conflict(f"Job {job_id} has not ended. Cancel it first.")
             records.remove(connection, jobs, job_id)
+            tags.remove(connection, [job_id])
 
     def requeue_stranded(self) -> None:
         """Give a new workflow to each unfinished job that the engine no longer holds."""

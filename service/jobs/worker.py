@@ -4,9 +4,9 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import sqlalchemy as sa
 from structlog.contextvars import bound_contextvars
@@ -15,6 +15,7 @@ from service.errors import Conflict, NotFound, Problem, Unavailable, as_problem
 from service.jobs import tasks
 from service.jobs.engine import NOTIFY, TRAIN
 from service.jobs.job import JobRequest
+from service.jobs.publishing import AliasMoved
 from service.jobs.queue import JobQueue
 from service.jobs.signals import QUEUED
 from service.jobs.takeover import Takeover
@@ -22,8 +23,7 @@ from service.jobs.webhooks import Webhooks
 from service.logs import log, reported
 from service.periodic import Periodic
 from service.processes import Child, ChildDied, ChildPool
-from service.store import models, records, sql
-from service.store.models import ModelFiles
+from service.store import models, records, retention, sql
 
 Result = TypeVar("Result")
 
@@ -92,6 +92,8 @@ class Worker:
     def _clean_up(self) -> None:
         self._queue.engine.delete_ended(self._settings.cleanup_seconds)
         self._store.sweep_orphans()
+        if self._settings.retain_days:
+            retention.remove_expired(self._store, self._settings.retain_days)
 
     def stop(self) -> None:
         """Let running jobs finish for a while, then hand back the rest."""
@@ -142,8 +144,7 @@ class Worker:
             log.info("job started", attempt=job.attempts)
             problem: Problem | None = None
             try:
-                stored, summary = self._fit(child, job)
-                if self._persist(lambda: queue.succeed(job, stored, summary)):
+                if self._train_and_publish(child, job):
                     return False
             except _Abandoned:
                 pass
@@ -173,12 +174,28 @@ class Worker:
         self._persist(lambda: self._queue.fail(job, error))
         return False
 
-    def _fit(self, child: Child, job: sa.Row) -> tuple[ModelFiles, dict[str, Any]]:
+    def _train_and_publish(self, child: Child, job: sa.Row) -> bool:
+        """False if the attempt no longer holds the job."""
+        request, settings = JobRequest.of(job), self._settings
+        profiles = {dataset_id: self._profile(dataset_id) for dataset_id in request.stored_ids}
+        watch = self._watcher(job, request.timeout_seconds)
+        fitted = child.call(partial(tasks.fit, settings, job.attempt_id, job.request, profiles), watch)
+        while True:
+            comparison, rows = None, fitted.test_rows
+            if rows is not None and (present := self._persist(lambda: models.aliased(self._store, str(request.name)))):
+                task = partial(tasks.compare_with, settings, present, fitted.stored, rows, job.request, profiles)
+                comparison = child.call(task, watch)
+            with suppress(AliasMoved):  # It is then compared with the model that has taken the other's place.
+                return self._persist(partial(self._queue.succeed, job, fitted.stored, fitted.summary, comparison))
+
+    def _profile(self, dataset_id: str) -> str:
         try:
-            dataset = self._persist(lambda: self._store.fetch(sql.datasets, job.dataset_id))
+            return str(self._persist(lambda: self._store.fetch(sql.datasets, dataset_id)).profile)
         except NotFound:
-            raise Conflict(f"Dataset {job.dataset_id} was deleted. Upload it again, and send a new job.") from None
-        timeout = JobRequest.of(job).timeout_seconds
+            raise Conflict(f"Dataset {dataset_id} was deleted. Upload it again, and send a new job.") from None
+
+    def _watcher(self, job: sa.Row, timeout: float) -> Callable[..., None]:
+        """What to call while a child works: it records progress, and raises when the work must stop."""
         started = last_report = time.monotonic()
         state = ("starting", 0.0)
 
@@ -199,7 +216,7 @@ class Worker:
                     started += time.monotonic() - reporting
                 last_report = time.monotonic()
 
-        return child.call(partial(tasks.fit, self._settings, job.attempt_id, job.request, dataset.profile), watch)
+        return watch
 
     def _persist(self, action: Callable[[], Result]) -> Result:
         """Repeat through an outage, for as long as this worker lives."""

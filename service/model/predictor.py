@@ -80,7 +80,7 @@ class BoundPredictor:
 
     def __init__(self, predictor: Predictor, names: Sequence[str], options: CellOptions | None) -> None:
         self._model = model = predictor.model
-        found = _match_columns(predictor, names)
+        found = match_columns(predictor, names)
         self._numeric = [column for column in found if column not in model.lookups]
         self._numeric_places = [found[column] for column in self._numeric]
         self._reader = NumberReader([model.columns[column] for column in self._numeric], options)
@@ -133,7 +133,7 @@ class BoundPredictor:
         return contributions.sum(axis=0) + self._base
 
 
-def _match_columns(predictor: Predictor, names: Sequence[str]) -> dict[int, int]:
+def match_columns(predictor: Predictor, names: Sequence[str]) -> dict[int, int]:
     """For each of the model's columns that the table has, its place there."""
     wanted = [reading.name for reading in predictor.model.columns]
     place_of = {name: place for place, name in enumerate(names)}

@@ -110,7 +110,7 @@ class ModelCache:
         return load.result()
 
     def _load(self, row: sa.Row) -> LoadedModel:
-        stored, files = ModelFiles(row.id, row.model_checksum, row.details_checksum), self._store.files
+        stored, files = ModelFiles.of(row), self._store.files
         model = details = None
         try:
             model = stored.model(files)

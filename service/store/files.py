@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -116,18 +116,23 @@ class Files:
         }
 
     @contextmanager
-    def dataset(self, dataset_id: str, profile: Profile) -> Iterator[Dataset]:
-        name = dataset_file(dataset_id)
+    def datasets(self, profiles: Mapping[str, str]) -> Iterator[dict[str, Dataset]]:
+        """By id, given their profiles as JSON. A failure to read them meanwhile is explained."""
+        remote = None if self._storage.is_local else ExactReads(self._storage)
         try:
-            yield Dataset(profile, self._path(name), None if self._storage.is_local else ExactReads(self._storage))
+            yield {
+                dataset_id: Dataset(Profile.model_validate_json(profile), self._path(dataset_file(dataset_id)), remote)
+                for dataset_id, profile in profiles.items()
+            }
         except (Problem, MemoryError):
             raise
         except Exception as error:
             self.owner()  # This raises if it is the storage that has failed.
-            if not self.exists(name):
-                raise Conflict(f"Dataset {dataset_id} was deleted. Upload it again.") from None
+            for dataset_id in profiles:
+                if not self.exists(dataset_file(dataset_id)):
+                    raise Conflict(f"Dataset {dataset_id} was deleted. Upload it again.") from None
             if isinstance(error, pa.ArrowInvalid) or (type(error) is OSError and error.errno is None):
-                raise Conflict(f"The file of dataset {dataset_id} is damaged. Upload it again.") from None
+                raise Conflict(f"The file of dataset {' or '.join(profiles)} is damaged. Upload it again.") from None
             raise
 
     def dump(self, name: str, data: dict[str, Any]) -> str:

@@ -1,14 +1,15 @@
 """Stored models."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from service.errors import Conflict, quoted
+from service.errors import Conflict, NotFound, quoted
 from service.model.details import Details
 from service.model.model import Model
 from service.model.stored import details_from_plain, model_from_plain, to_plain
-from service.store import records
+from service.store import records, tags
 from service.store.files import Files, model_files
 from service.store.sql import aliases, models
 from service.store.store import Store
@@ -25,6 +26,10 @@ class ModelFiles(NamedTuple):
     def write(cls, files: Files, model_id: str, model: Model, details: Details) -> "ModelFiles":
         model_file, details_file = model_files(model_id)
         return cls(model_id, files.dump(model_file, to_plain(model)), files.dump(details_file, to_plain(details)))
+
+    @classmethod
+    def of(cls, row: sa.Row) -> "ModelFiles":
+        return cls(row.id, row.model_checksum, row.details_checksum)
 
     def model(self, files: Files) -> Model:
         return model_from_plain(files.load(model_files(self.id)[0], self.model_checksum))
@@ -47,11 +52,26 @@ def fetch(store: Store, name: str) -> sa.Row:
         return find(connection, name)
 
 
-def delete(store: Store, name: str) -> str:
+def aliased(store: Store, name: str) -> ModelFiles | None:
+    with suppress(NotFound):
+        return ModelFiles.of(fetch(store, name))
+    return None
+
+
+def delete(store: Store, name: str, *, force: bool) -> str:
+    """`force` deletes it although an alias could roll back to it."""
     try:
         with store.transaction() as connection:
             model_id = find(connection, name).id
             records.remove(connection, models, model_id)
+            tags.remove(connection, [model_id])
+            # After the deletion, so that a move which it had to wait for is seen.
+            names = connection.scalars(sa.select(aliases.c.id).where(aliases.c.previous_model_id == model_id)).all()
+            if names and not force:
+                raise Conflict(
+                    f"Model {model_id} is what {', '.join(map(quoted, names))} would roll back to. "
+                    "To delete it all the same, send `force` true in the query."
+                )
     except sa.exc.IntegrityError:
         with store.transaction() as connection:
             names = connection.scalars(sa.select(aliases.c.id).where(aliases.c.model_id == model_id)).all()

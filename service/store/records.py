@@ -27,7 +27,12 @@ def new_id(prefix: str) -> str:
 
 
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+    return stamp(datetime.now(UTC))
+
+
+def stamp(moment: datetime) -> str:
+    """A time in UTC as it is stored. These sort as their times do."""
+    return moment.isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 def has_id(table: sa.Table, given: str) -> sa.ColumnElement[bool]:

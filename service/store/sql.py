@@ -53,6 +53,7 @@ models = _listed(
     sa.Column("model_checksum", sa.Text, nullable=False),
     sa.Column("details_checksum", sa.Text, nullable=False),
     sa.Column("document", sa.Text, nullable=False),
+    sa.Column("request", sa.Text, nullable=False, server_default="{}"),  # Its job's, which may be deleted.
 )
 
 aliases = _listed(
@@ -60,6 +61,29 @@ aliases = _listed(
     sa.Column("model_id", sa.Text, sa.ForeignKey("models.id", ondelete="RESTRICT"), nullable=False),
     sa.Column("previous_model_id", sa.Text),
     sa.Column("updated_at", sa.Text, nullable=False),
+)
+
+alias_moves = sa.Table(
+    "alias_moves",
+    metadata,
+    sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("alias", sa.Text, nullable=False),
+    sa.Column("moved_at", sa.Text, nullable=False),
+    sa.Column("model_id", sa.Text),
+    sa.Column("previous_model_id", sa.Text),
+    sa.Column("cause", sa.Text),
+    sa.Column("job_id", sa.Text),
+    sa.Index("moves_by_alias", "alias", "seq"),
+)
+
+tags = sa.Table(
+    "tags",
+    metadata,
+    sa.Column("owner_id", sa.Text, nullable=False),  # A job's or a model's.
+    sa.Column("kind", sa.Text, nullable=False),  # target, name, label or dataset.
+    sa.Column("text", sa.Text, nullable=False),
+    sa.Column("folded", sa.Text, nullable=False),  # Without letter case, which SQLite knows only in ASCII.
+    sa.Index("tags_by_owner", "owner_id"),
 )
 
 workers = sa.Table(

@@ -4,7 +4,7 @@ Bare numbers with decimal points are stored as float64 and all else as the text 
 column again with other options. Parquet columns are named by position; the profile has their names.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -16,15 +16,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from service.errors import InvalidInput
-from service.schema import Notice
+from service.schema import Ints, Notice
 from service.tables.cells.arrays import Cells, to_arrow, to_text
 from service.tables.cells.reading import ColumnType, read_numbers
+from service.tables.names import loose
 from service.tables.options import CellOptions, FileOptions, ReadOptions
 from service.tables.profiling.describe import describe, shared_conventions
 from service.tables.profiling.notices import column_notices
 from service.tables.profiling.profile import Column, Profile
 from service.tables.profiling.survey import ColumnSurvey
-from service.tables.table import Table, batch_rows
+from service.tables.table import UNCALCULATED, Table, batch_rows
 
 _SAMPLED_ROWS = 4_096
 _COLUMNS_COUNTED_EXACTLY = 200
@@ -139,6 +140,39 @@ class Dataset:
                     table = file.read_row_groups(groups, names, use_threads=False)
                     yield [_whole(cells) for cells in table.columns]
                     groups, rows = [], 0
+
+    def table(self, wanted: Iterable[str], rows: Ints | None = None) -> Table:
+        """As if it had just been sent, or only these `rows` of it. Columns that are not `wanted` are left empty."""
+        columns, loose_names = self.profile.columns, set(map(loose, wanted))
+        read = [column for column in columns if loose(column.name) in loose_names] or columns[:1]
+
+        def batches() -> Iterator[list[pa.Array]]:
+            start = 0
+            for batch in self.batches(read):
+                stop = start + len(batch[0])
+                if rows is not None:
+                    own = rows[slice(*np.searchsorted(rows, [start, stop]))] - start
+                    batch = [cells.take(own) for cells in batch]
+                by_name = {column.name: cells for column, cells in zip(read, batch, strict=True)}
+                empty, start = pa.nulls(len(batch[0])), stop
+                yield [by_name.get(column.name, empty) for column in columns]
+
+        about_file = [own for own in self.profile.warnings if own.column is None or own.code == UNCALCULATED]
+        notices = {(notice.code, notice.column): notice for notice in about_file}
+        return Table([column.name for column in columns], batches, {}, notices=notices)
+
+    def cell_options(self, given: CellOptions) -> CellOptions:
+        """For a model to read it by: those given now, and otherwise those that its upload was given or showed."""
+        stored, settled = self.profile.read, CellOptions.model_fields.keys() - {"missing"}
+        options = stored.model_dump(include=settled) | given.model_dump(include=settled, exclude_none=True)
+        return CellOptions.model_construct(**options, missing=[*stored.missing, *given.missing])
+
+    def refuse_file_options(self, given: FileOptions, prefix: str = "") -> None:
+        for option in FileOptions.model_fields:
+            if getattr(given, option) not in (None, getattr(self.profile.read, option)):
+                raise InvalidInput(
+                    f"`{prefix}{option}` applies when a file is uploaded. Upload it again with that option."
+                )
 
     def reread(self, forced: Mapping[str, ColumnType | None], options: CellOptions) -> Profile:
         """The profile, with the named columns surveyed again under other options, each as the type given for it."""

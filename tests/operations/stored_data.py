@@ -13,7 +13,10 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.harness import HOUSES, Service, ok
+from alembic import command
+from alembic.config import Config
+
+from tests.harness import HOUSES, ROOT, Service, ok
 
 STORED = Path(__file__).with_name("stored")
 NEW_HOUSES = [
@@ -36,6 +39,14 @@ def answers(api, name):
     reply = api.predict({"id": name}, NEW_HOUSES, **options)
     numbers = {key: reply[key] for key in ("predictions", "lower", "upper") if reply.get(key)}
     return numbers | {"coefficients": api.coefficients({"id": name})}
+
+
+def migrate_to(deployment, revision):
+    config = Config()
+    config.set_main_option("script_location", str(ROOT / "service" / "store" / "migrations"))
+    with deployment.database.begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, revision)
 
 
 def write(target):

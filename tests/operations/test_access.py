@@ -58,6 +58,8 @@ class TestWithKeys:
         assert {path for (_, path), reply in replies.items() if reply.status_code != 401} == {
             "/health/live",
             "/health/ready",
+            "/v2/health/live",
+            "/v2/health/ready",
         }
         assert "Bearer" in refusal(replies["GET", "/jobs"], 401)
         assert replies["GET", "/jobs"].headers["www-authenticate"] == "Bearer"
@@ -76,7 +78,16 @@ class TestWithKeys:
             "/models/live/predict": 200,
             "/health/live": 200,
             "/health/ready": 200,
+            "/models/live/signature": 200,
+            "/v2/models/live/infer": 422,
+            **dict.fromkeys(["/v2", "/v2/health/live", "/v2/health/ready"], 200),
+            **dict.fromkeys(["/v2/models/live", "/v2/models/live/ready"], 200),
         }
+
+    def test_a_predict_key_cannot_read_a_stored_table_through_predictions(self, keyed, admin):
+        query = {"dataset_id": admin.read("/models/live")["dataset_id"], "keep": "y"}
+        assert ok(admin.post("/models/live/predict", params=query))["kept"] == {"y": TABLE["y"]}
+        refusal(keyed.api.post("/models/live/predict", params=query, headers=bearer(PREDICT_KEY)), 403)
 
     def test_swagger_offers_authorize(self, keyed):
         document = keyed.api.read("/openapi.json")

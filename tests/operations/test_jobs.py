@@ -286,7 +286,7 @@ class TestModelsAcrossReplicas:
         old, new = api.train(TABLE, target="y", name="replaced"), api.train(TABLE, target="y")
         other.predict({"id": "replaced"}, ROW)
         ok(api.put("/aliases/replaced", json={"model_id": new["id"]}))
-        assert api.delete(f"/models/{old['id']}").status_code == 204
+        assert api.delete(f"/models/{old['id']}?force=true").status_code == 204
         assert other.predict({"id": "replaced"}, MANY_ROWS, interval=0.5)["model_id"] in (old["id"], new["id"])
 
         def is_gone():
@@ -324,9 +324,63 @@ class TestModelsAcrossReplicas:
         for name in (second["id"], "kept"):
             assert "'kept'" in refusal(other.delete(f"/models/{name}"), 409)
         other.predict(second, ROW)
-        assert api.delete(f"/models/{first['id']}").status_code == 204
+        assert "'kept' would roll back to" in refusal(api.delete(f"/models/{first['id']}"), 409)
+        other.predict(first, ROW)
+        assert api.delete(f"/models/{first['id']}?force=true").status_code == 204
         assert "no earlier model" in refusal(api.post("/aliases/kept/rollback"), 409)
         assert "kept" in [alias["name"] for alias in api.read("/aliases")["items"]]
+
+    def test_of_moves_that_expect_the_same_model_one_wins_and_all_are_in_the_history(self, api, other):
+        first = api.train(TABLE, target="y", name="raced")
+        rivals = [api.train(TABLE, target="y")["id"] for _ in range(4)]
+        unmoved = {"If-Match": api.get("/aliases/raced").headers["etag"]}
+
+        def move(client, model_id, headers=unmoved, name="raced"):
+            return client.put(f"/aliases/{name}", json={"model_id": model_id}, headers=headers)
+
+        with ThreadPoolExecutor() as pool:
+            replies = list(pool.map(move, [api, other] * 2, rivals))
+        [won] = [reply for reply in replies if reply.is_success]
+        winner = won.json()["model_id"]
+        assert all(winner in refusal(reply, 412) for reply in replies if reply is not won)
+        refusal(move(api, winner, {"If-None-Match": "*"}), 412)
+        refusal(move(api, winner, {"If-Match": "*"}, "never-made"), 412)
+        refusal(api.delete("/aliases/raced", headers=unmoved), 412)
+        ok(move(api, winner, {}))
+        for status in (200, 412):  # So a rollback is safe to send twice.
+            ok(api.post("/aliases/raced/rollback", headers={"If-Match": won.headers["etag"]}), status)
+        assert api.delete("/aliases/raced", headers=unmoved).status_code == 204
+
+        page = other.read("/aliases/raced/history", limit=3)
+        moves = page["items"] + other.read("/aliases/raced/history", cursor=page["next"])["items"]
+        assert [(own["cause"], own["previous_model_id"], own["model_id"], own["job_id"]) for own in moves] == [
+            ("delete", first["id"], None, None),
+            ("rollback", winner, first["id"], None),
+            ("put", first["id"], winner, None),
+            ("job", None, first["id"], first["job_id"]),
+        ]
+        refusal(api.get("/aliases/never-made/history"), 404)
+
+    def test_lists_filter_by_label_target_name_and_words(self, api):
+        table = TABLE | {"Größe": TABLE["y"]}
+        common = {"dataset_id": api.upload(table)["id"], "features": "x"}
+        one = api.train(**common, target="Größe", name="found", labels={"team": "a:b", "note": "50%\0'"})
+        two = api.train(**common, target="y", labels={"team": "a", "note": "505"})
+        for query, expected in [
+            ({"label": "team"}, [two, one]),
+            ({"label": "team:a"}, [two]),
+            ({"label": ["team:a:b", "note:50%\0'"]}, [one]),
+            ({"label": ["team:a:b", "note:505"]}, []),
+            ({"target": "Größe"}, [one]),
+            ({"name": "found"}, [one]),
+            ({"dataset_id": common["dataset_id"]}, [two, one]),
+            ({"search": "GRÖSS team"}, [one]),
+            ({"search": "50%"}, [one]),
+        ]:
+            assert api.read("/models", **query)["items"] == expected, query
+            shown = [[own[key] for key in ("target", "name", "labels")] for own in api.read("/jobs", **query)["items"]]
+            assert shown == [[own[key] for key in ("target", "name", "labels")] for own in expected]
+        assert "no colon" in refusal(api.submit(**common, target="y", labels={"a:b": "c"}))
 
     def test_a_job_that_fails_leaves_its_alias_alone(self, api, worker):
         model = api.train(TABLE, target="y", name="steady")

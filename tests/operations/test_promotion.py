@@ -51,4 +51,6 @@ def test_a_job_without_a_name_has_no_promotion(api):
 
 
 def test_an_unknown_rule_is_refused(api):
-    assert "'safe', 'always' or 'never'" in refusal(api.submit({"y": [1]}, target="y", name="any", promote="maybe"))
+    assert "'safe', 'if_better', 'always' or 'never'" in refusal(
+        api.submit({"y": [1]}, target="y", name="any", promote="maybe")
+    )

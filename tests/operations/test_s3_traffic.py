@@ -57,8 +57,8 @@ def test_a_dataset_goes_up_in_parts_and_only_the_columns_asked_for_come_down(tmp
         tracemalloc.stop()
 
     wanted = [0, 7, 19]
-    with files.dataset("ds_1", profile) as dataset:
-        batches = list(dataset.batches([profile.columns[number] for number in wanted]))
+    with files.datasets({"ds_1": profile.model_dump_json()}) as opened:
+        batches = list(opened["ds_1"].batches([profile.columns[number] for number in wanted]))
     np.testing.assert_array_equal(np.hstack(batches), values[wanted])
     assert values[wanted].nbytes <= sum(fetched) < 1.1 * values[wanted].nbytes
 
@@ -77,6 +77,9 @@ def test_a_passing_fault_in_the_middle_of_a_read_is_not_taken_for_damage(tmp_pat
         return sound(*arguments, **options)
 
     monkeypatch.setattr(ExactReads, failing, flaky)
-    with pytest.raises((Unavailable, FileNotFoundError)) as raised, files.dataset("ds_1", profile) as dataset:
-        list(dataset.batches(profile.columns))
+    with (
+        pytest.raises((Unavailable, FileNotFoundError)) as raised,
+        files.datasets({"ds_1": profile.model_dump_json()}) as opened,
+    ):
+        list(opened["ds_1"].batches(profile.columns))
     assert isinstance(as_problem(raised.value), Unavailable)

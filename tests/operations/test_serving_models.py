@@ -20,7 +20,7 @@ def test_a_model_deleted_while_it_loads_gives_way_to_the_one_that_replaced_it(se
     def replace_then_read(name):
         monkeypatch.undo()
         ok(api.put("/aliases/moving", json={"model_id": new["id"]}))
-        assert api.delete(f"/models/{old['id']}").status_code == 204
+        assert api.delete(f"/models/{old['id']}?force=true").status_code == 204
         return read(name)
 
     monkeypatch.setattr(store.files, "read", replace_then_read)

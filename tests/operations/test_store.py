@@ -5,20 +5,19 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from types import SimpleNamespace
 
 import pytest
-from alembic import command
 from alembic.autogenerate import compare_metadata
-from alembic.config import Config
 from alembic.migration import MigrationContext
 
 from service.errors import Conflict, Unavailable
+from service.jobs.comparison import Comparison
 from service.jobs.job import Job, JobRequest
-from service.jobs.publishing import publish
+from service.jobs.publishing import AliasMoved, publish
 from service.settings import Settings
 from service.store import sql
 from service.store.database import Database
 from service.store.models import ModelFiles
 from service.store.store import Store
-from tests.harness import ROOT
+from tests.operations.stored_data import migrate_to
 
 A_WEEK = 7 * 86_400
 
@@ -55,11 +54,7 @@ def test_migrations_build_the_declared_schema(open_store):
 
 def test_jobs_of_the_first_schema_outlive_the_migrations(deployment, open_store):
     (deployment.folder / "data").mkdir()
-    config = Config()
-    config.set_main_option("script_location", str(ROOT / "service" / "store" / "migrations"))
-    with deployment.database.begin() as connection:
-        config.attributes["connection"] = connection
-        command.upgrade(config, "0001")
+    migrate_to(deployment, "0001")
     deployment.sql(
         "INSERT INTO jobs (id, created_at, status, stage, progress, dataset_id, attempts, workflow_id, request) "
         "VALUES ('job_old', '2027', 'queued', 'queued', 0, 'ds_old', 0, 'job_old', :request)",
@@ -72,18 +67,31 @@ def test_jobs_of_the_first_schema_outlive_the_migrations(deployment, open_store)
 def test_of_two_models_published_at_once_the_second_is_judged_against_the_first(open_store):
     store = open_store()
     job = SimpleNamespace(id="job_1", dataset_id="ds_1", request='{"target": "y", "name": "live"}')
+    good, leaking = {"target": "y", "warnings": []}, {"target": "y", "warnings": [{"code": "possible_leak"}]}
 
     def publish_useless():
         with store.transaction() as connection:
-            return publish(connection, job, ModelFiles("mdl_bad", "", ""), {"warnings": [{"code": "possible_leak"}]})
+            return publish(connection, job, ModelFiles("mdl_bad", "", ""), leaking)
 
     with ThreadPoolExecutor() as pool:
         with store.transaction() as connection:
-            assert publish(connection, job, ModelFiles("mdl_good", "", ""), {"warnings": []}).moved
+            assert publish(connection, job, ModelFiles("mdl_good", "", ""), good).moved
             rival = pool.submit(publish_useless)
             assert not wait([rival], 0.3).done
         assert not rival.result().moved
     assert store.fetch(sql.aliases, "live").model_id == "mdl_good"
+
+
+def test_a_model_is_not_judged_by_its_score_against_one_that_has_since_been_replaced(open_store):
+    store = open_store()
+    request = '{"target": "y", "name": "live", "promote": "if_better", "test": 0.2}'
+    job, summary = SimpleNamespace(id="job_1", dataset_id="ds_1", request=request), {"target": "y", "warnings": []}
+    with store.transaction() as connection:
+        publish(connection, job, ModelFiles("mdl_present", "", ""), summary)
+    for comparison in (None, Comparison("mdl_earlier", is_gain=True)):
+        with pytest.raises(AliasMoved), store.transaction() as connection:
+            publish(connection, job, ModelFiles("mdl_new", "", ""), summary, comparison)
+    assert store.fetch(sql.aliases, "live").model_id == "mdl_present"
 
 
 def test_a_newer_database_is_refused(deployment, open_store):

@@ -5,10 +5,13 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import pandas as pd
 import pytest
 
-from tests.harness import Service, ok, refusal
-from tests.operations.stored_data import STORED, answers
+from tests.harness import HOUSES, Service, ok, refusal
+from tests.operations.stored_data import STORED, answers, migrate_to
+
+NEXT_MONTH = HOUSES.with_name("next_month.csv")
 
 
 def assert_same(actual, expected, tolerance):
@@ -17,10 +20,51 @@ def assert_same(actual, expected, tolerance):
         assert actual[key] == pytest.approx(numbers, rel=tolerance), key
 
 
+def restore(folder, deployment):
+    """On PostgreSQL and S3, the folder's records and files go into the schema of its own revision."""
+    copy = shutil.copytree(folder, deployment.folder / "data")
+    if not deployment.postgres:
+        return
+    with closing(sqlite3.connect(copy / "shrinkage.sqlite")) as source:
+        source.row_factory = sqlite3.Row
+        migrate_to(deployment, source.execute("SELECT version_num FROM alembic_version").fetchone()[0])
+        for table in ("datasets", "jobs", "models", "aliases", "secrets"):
+            for row in source.execute(f"SELECT * FROM {table} ORDER BY 1"):
+                values = {name: value for name, value in dict(row).items() if name != "seq"}
+                deployment.sql(f"INSERT INTO {table} ({', '.join(values)}) VALUES (:{', :'.join(values)})", **values)
+    for file in [copy / "owner", *copy.glob("datasets/*"), *copy.glob("models/*")]:
+        deployment.files.pipe_file(f"{deployment.root}/{file.relative_to(copy)}", file.read_bytes())
+
+
+def assert_it_retrains_and_is_called_like_a_new_model(api):
+    old = api.read("/models/ridge")
+    assert api.read("/models", name="ridge", target="price")["items"] == [old]
+    assert [job["id"] for job in api.read("/jobs", name="ridge")["items"]] == [old["job_id"]]
+    assert [move["model_id"] for move in api.read("/aliases/ridge/history")["items"]] == [old["id"]]
+
+    schema, today = (api.read(f"/models/{name}/signature", strict=True) for name in ("ridge", "queued"))
+    for name, column in schema["properties"].items():
+        assert column | {"examples": None} == today["properties"][name] | {"examples": None}
+    assert api.predict(old, schema["examples"])["warnings"] == []
+    drift, today = (ok(api.send_table(f"/models/{name}/drift", NEXT_MONTH)) for name in ("ridge", "queued"))
+    assert [warning["code"] for warning in drift["warnings"]] == ["no_distributions"]
+    for column, expected in zip(drift["columns"], today["columns"], strict=True):
+        assert column == pytest.approx(expected | ({} if column["name"] in ("district", "type") else {"psi": None}))
+
+    promotion = ok(api.submit(NEXT_MONTH, like="ridge", promote="if_better", wait=60))["promotion"]
+    assert promotion["moved"] and promotion["present_model_id"] == old["id"]
+    zero_or_one = pd.read_csv(HOUSES).assign(price=lambda own: (own.price > 500_000) * 1, added=1.5)
+    for name, is_job_kept in ((old["id"], True), ("encoded", False)):
+        model = api.train(zero_or_one, like=name, name=None)
+        assert (model["family"], "added" in model["config"]["features"]) == ("gaussian", is_job_kept)
+
+
 @pytest.mark.parametrize("written_by", sorted(folder.name for folder in STORED.iterdir()))
-def test_an_old_folder_opens_predicts_the_same_and_runs_its_queue(tmp_path, written_by):
+def test_an_old_folder_opens_predicts_the_same_and_runs_its_queue(deployment, written_by):
     expected = json.loads((STORED / written_by / "expected.json").read_text())
-    with Service(shutil.copytree(STORED / written_by / "data", tmp_path / "data")) as service:
+    restore(STORED / written_by / "data", deployment)
+    deployment.sql("DELETE FROM jobs WHERE request LIKE :named", named='%"name":"encoded"%')
+    with deployment.add() as service:
         api = service.api
         for name, numbers in expected["models"].items():
             assert_same(answers(api, name), numbers, 1e-12)
@@ -33,6 +77,7 @@ def test_an_old_folder_opens_predicts_the_same_and_runs_its_queue(tmp_path, writ
         assert {job["status"] for job in api.read("/jobs")["items"]} == {"succeeded"}
         assert_same(answers(api, "queued"), expected["models"]["ridge"], 1e-6)
         assert api.read(f"/datasets/{job['dataset_id']}/rows")["data"]
+        assert_it_retrains_and_is_called_like_a_new_model(api)
 
 
 def test_a_retry_is_recognised_although_requests_have_gained_fields(tmp_path):

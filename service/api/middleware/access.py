@@ -14,8 +14,8 @@ from service.errors import Forbidden, Unauthorized
 from service.settings import is_loopback
 from service.store.store import Store
 
-_OPEN_PATHS = re.compile(r"/health/(live|ready)|/sign-out|/docs|/openapi\.json|/docs/assets/[\w.-]+")
-_PREDICT_PATH = re.compile(r"/models/[^/]+/predict")
+_OPEN_PATHS = re.compile(r"(/v2)?/health/(live|ready)|/sign-out|/docs|/openapi\.json|/docs/assets/[\w.-]+")
+_FOR_PREDICT_KEYS = re.compile(r"POST /models/[^/]+/predict|GET /models/[^/]+/signature|(GET|POST) /v2(/models/.+)?")
 # Such as Forwarded, X-Forwarded-Host, X-Real-IP, CF-Connecting-IP, X-Original-URI and Via.
 _PROXY_HEADER = re.compile(
     rb"forwarded|(real|client|connecting|remote|originating)[-_]?(ip|addr)|^x-(original|envoy|proxy)|^(via|cdn-loop)$"
@@ -69,7 +69,8 @@ class Access:
             raise Forbidden(f"A request with a foreign `{foreign_header}` needs an API key. {_WHERE_THE_KEY_IS}")
         if is_full is None:
             raise Unauthorized(self._advice)
-        if method != "POST" or not _PREDICT_PATH.fullmatch(path):
+        scope["can_only_predict"] = True
+        if password or not _FOR_PREDICT_KEYS.fullmatch(f"{method} {path}"):
             refusal = Unauthorized if password else Forbidden  # Only a 401 makes a browser ask again.
             raise refusal("This key can only predict. Use one from SHRINKAGE_API_KEYS.")
 

@@ -21,7 +21,16 @@ from service.logs import log
 _SAFE_ID = re.compile(rb"[\w.-]{1,64}")
 _METHODS = frozenset(HTTPMethod)
 # Successes on these are too many to be worth a line each, and are counted in the metrics.
-_QUIET_ROUTES = (PREDICT_ROUTE, "/health/live", "/health/ready", "/metrics")
+_QUIET_ROUTES = (
+    PREDICT_ROUTE,
+    "/v2/models/{model_id}/infer",
+    "/",
+    "/metrics",
+    "/health/live",
+    "/health/ready",
+    "/v2/health/live",
+    "/v2/health/ready",
+)
 
 
 class Gate:

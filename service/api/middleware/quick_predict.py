@@ -14,7 +14,7 @@ from service.api.headers import headers_of, prefers_csv
 from service.api.replies.data import to_json
 from service.api.runtime import Runtime
 from service.api.schemas.queries import PredictQuery
-from service.api.tasks.prediction_output import document, start_prediction
+from service.api.tasks.prediction_output import Answer, RowCounts
 from service.api.tasks.upload import SHORT_LINE_BYTES, SMALL_BYTES
 from service.errors import Problem
 from service.store.cache import LoadedModel
@@ -22,7 +22,7 @@ from service.tables.formats.json_table import parse_json, table_in_document
 
 ROUTE = "/models/{model_id}/predict"
 _JSON_TYPES = (b"application/json", b"application/json; charset=utf-8", b"application/json;charset=utf-8")
-_QUICK_OPTIONS = {"lambda", "interval", "explain", "scale", "threshold"}
+_QUICK_OPTIONS = {"lambda", "interval", "explain", "scale", "threshold", "keep"}
 # Past these, the work would hold up the event loop for more than a few milliseconds.
 _MOST_OBJECTS_OR_COLUMNS = 2_000
 _MOST_CELLS_IN_OBJECTS = 50_000
@@ -31,11 +31,13 @@ _MOST_CELLS_IN_OBJECTS = 50_000
 class QuickPredict:
     def __init__(self, app: ASGIApp, runtime: Runtime) -> None:
         self._app, self._cache, self._light = app, runtime.cache, runtime.lanes.light
+        self._count_rows = runtime.monitoring.count_rows
         self._max_bytes = min(SMALL_BYTES, runtime.settings.max_upload_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         query = _parse_query(scope["query_string"]) if _is_candidate(scope, self._max_bytes) else None
-        loaded = query and self._cache.peek(scope["path"][len("/models/") : -len("/predict")])
+        name = scope["path"][len("/models/") : -len("/predict")]
+        loaded = query and self._cache.peek(name)
         # Details that are not at hand would come from storage, which would block the event loop.
         if not query or not loaded or (query.interval and not loaded.has_details):
             return await self._app(scope, receive, send)
@@ -44,32 +46,32 @@ class QuickPredict:
             messages.append(await receive())
         content = b"".join([message.get("body", b"") for message in messages])
         if loaded.is_large:
-            body = await self._light.run(receive, _answer, loaded, query, content)
+            answered = await self._light.run(receive, _answer, loaded, query, content)
         else:
-            body = _answer(loaded, query, content)
-        if body is None:
+            answered = _answer(loaded, query, content)
+        if answered is None:
 
             async def replay() -> Message:
                 return messages.pop(0) if messages else await receive()
 
             return await self._app(scope, replay, send)
-        scope["quick_route"] = ROUTE
+        scope["quick_route"], (body, counts) = ROUTE, answered
+        self._count_rows(name, counts)
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         return await send({"type": "http.response.body", "body": body})
 
 
-def _answer(loaded: LoadedModel, query: PredictQuery, content: bytes) -> bytes | None:
+def _answer(loaded: LoadedModel, query: PredictQuery, content: bytes) -> tuple[bytes, RowCounts] | None:
     """The reply, or None for a request that the ordinary route should have."""
     try:
         parsed = parse_json(content)
         if len(content) > SHORT_LINE_BYTES and _is_sprawling(parsed):
             return None
-        prediction = start_prediction(loaded, table_in_document(parsed), query)
-        [(_, outputs)] = prediction.batches()
+        answer = Answer(loaded, table_in_document(parsed), query, None)
+        return to_json(answer.whole_document()), answer.counts
     except Problem:
         return None
-    return to_json(document(loaded.id, prediction, outputs))
 
 
 def _is_sprawling(parsed: object) -> bool:
@@ -98,7 +100,8 @@ def _is_candidate(scope: Scope, max_bytes: int) -> bool:
 
 @lru_cache(maxsize=256)
 def _parse_query(text: bytes) -> PredictQuery | None:
-    options = dict(parse_qsl(text.decode("latin-1"), keep_blank_values=True))
+    pairs = parse_qsl(text.decode("latin-1"), keep_blank_values=True)
+    options = dict(pairs) | {"keep": [value for key, value in pairs if key == "keep"]}
     try:
         return PredictQuery.model_validate(options) if options.keys() <= _QUICK_OPTIONS else None
     except ValidationError:

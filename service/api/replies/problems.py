@@ -29,7 +29,11 @@ def problem_reply(error: BaseException) -> Response:
 
 
 async def handle(request: Request, error: Exception) -> Response:
-    reply = _page(request, _described(error)) if pages.wants_page(request) else problem_reply(error)
+    if request.scope["path"].split("/")[1:2] == ["v2"]:  # The Open Inference Protocol has its own form.
+        problem = _described(error)
+        reply = json_reply({"error": problem.detail}, problem.status)
+    else:
+        reply = _page(request, _described(error)) if pages.wants_page(request) else problem_reply(error)
     own_headers = error.headers if isinstance(error, HTTPException) else None
     reply.headers.update({"Vary": "Accept", **(own_headers or {}), **_next_step(request, reply.status_code)})
     return reply

@@ -14,7 +14,7 @@ from service.api.routes.parameters import IdempotencyKey, InUrl
 from service.api.runtime import Service
 from service.api.schemas import bodies, resources
 from service.api.schemas.queries import PageQuery, RowsQuery
-from service.api.stored_tables import work_on_dataset
+from service.api.stored_tables import work_on_datasets
 from service.api.tasks import intake
 from service.jobs import idempotency
 from service.store import datasets, sql
@@ -59,11 +59,12 @@ def get_dataset(dataset_id: DatasetId, service: Service) -> Response:
 @router.get("/{dataset_id}/rows", response_model=resources.DatasetRows)
 async def get_rows(request: Request, dataset_id: DatasetId, service: Service, query: InUrl[RowsQuery]) -> Response:
     """The first rows, to check that the table was read as you meant."""
-    rows = await work_on_dataset(request.receive, service, dataset_id, partial(_rows_as_json, limit=query.limit))
+    rows = await work_on_datasets(request.receive, service, [dataset_id], partial(_rows_as_json, limit=query.limit))
     return json_reply({"data": orjson.Fragment(rows)})
 
 
-def _rows_as_json(dataset: Dataset, limit: int) -> bytes:
+def _rows_as_json(opened: dict[str, Dataset], limit: int) -> bytes:
+    [dataset] = opened.values()
     return to_json(first_rows(dataset, limit))
 
 

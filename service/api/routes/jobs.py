@@ -50,7 +50,7 @@ async def create_job(
 @router.get("", response_model=resources.Page[Job])
 def list_jobs(service: Service, query: InUrl[JobsQuery]) -> Response:
     """Jobs, newest first."""
-    conditions = [sql.jobs.c.status == query.status] if query.status else []
+    conditions = query.conditions(sql.jobs) + ([sql.jobs.c.status == query.status] if query.status else [])
     rows, cursor = service.store.page(sql.jobs, query.limit, query.cursor, *conditions)
     return page_reply((Job.of(row) for row in rows), cursor)
 

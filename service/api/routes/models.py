@@ -11,7 +11,7 @@ from service.api.replies.data import file_reply, json_reply, page_reply
 from service.api.routes.parameters import InUrl, Loaded, ModelName
 from service.api.runtime import Runtime, Service
 from service.api.schemas import resources
-from service.api.schemas.queries import CoefficientsQuery, ExportQuery, PageQuery, PathQuery
+from service.api.schemas.queries import CoefficientsQuery, ExportQuery, FilterQuery, ForceQuery, PathQuery
 from service.api.tasks import describing
 from service.errors import InvalidInput
 from service.exports.document import ExportedModel
@@ -24,9 +24,9 @@ _FEW_OBJECTS, _FEW_NUMBERS = 2_000, 50_000
 
 
 @router.get("", response_model=resources.Page[resources.Model])
-def list_models(service: Service, query: InUrl[PageQuery]) -> Response:
+def list_models(service: Service, query: InUrl[FilterQuery]) -> Response:
     """Models, newest first."""
-    rows, cursor = service.store.page(sql.models, query.limit, query.cursor)
+    rows, cursor = service.store.page(sql.models, query.limit, query.cursor, *query.conditions(sql.models))
     return page_reply((orjson.Fragment(row.document) for row in rows), cursor)
 
 
@@ -37,9 +37,9 @@ def get_model(model_id: ModelName, service: Service) -> Response:
 
 
 @router.delete("/{model_id}", status_code=204)
-def delete_model(model_id: ModelName, service: Service) -> None:
-    """Delete a model, unless an alias points to it."""
-    service.cache.forget(models.delete(service.store, model_id))
+def delete_model(model_id: ModelName, service: Service, query: InUrl[ForceQuery]) -> None:
+    """Delete a model, unless an alias points to it or could roll back to it."""
+    service.cache.forget(models.delete(service.store, model_id, force=query.force))
 
 
 @router.get("/{model_id}/coefficients", response_model=resources.Coefficients)

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Annotated
 
-import orjson
 from fastapi import APIRouter, Path, Request, Response
 from starlette.responses import HTMLResponse
 
@@ -11,15 +10,13 @@ from service.api.replies import pages
 from service.api.routes.models import view_reply
 from service.api.routes.parameters import InUrl, Loaded
 from service.api.runtime import Service
-from service.api.schemas.queries import ContourQuery, PointQuery
+from service.api.schemas.queries import ContourQuery, HomeQuery, PointQuery
 from service.api.tasks import describing
-from service.reports import PLOT_NAMES
+from service.reports import PLOT_NAMES, home
 from service.reports.geometry import Contour
-from service.store import sql
 
 router = APIRouter(tags=["reports"])
 
-_RECENT = 20
 PlotName = Annotated[str, Path(description="Which plot.", json_schema_extra={"enum": list(PLOT_NAMES)})]
 
 
@@ -28,10 +25,13 @@ class SvgResponse(Response):
 
 
 @router.get("/", include_in_schema=False)
-def home(request: Request, service: Service) -> Response:
-    jobs = service.store.page(sql.jobs, _RECENT, None)[0]
-    recent = [orjson.loads(row.document) for row in service.store.page(sql.models, _RECENT, None)[0]]
-    return pages.html_reply(request, pages.render(request, "home.html", jobs=jobs, models=recent))
+def home_page(request: Request, service: Service, query: InUrl[HomeQuery]) -> Response:
+    values = home.live_part(service.store)
+    if not query.only_unfinished:
+        filters = [("search", query.search), *(("label", label) for label in query.label)]
+        values |= {"search": query.search, "labels": query.label, "cursor": query.cursor, "filters": filters}
+        values |= home.listed_part(service.store, query.search, query.label, query.cursor)
+    return pages.html_reply(request, pages.render(request, "home.html", **values), policy=pages.OWN_SCRIPTS)
 
 
 @router.get("/models/{model_id}/report", response_class=HTMLResponse)

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from service.api.schemas.inference import InferenceRequest
 from service.api.schemas.resources import AliasTarget, TableBody
 from service.jobs.job import JobRequest
 
-SCHEMAS = (JobRequest, TableBody, AliasTarget)
+SCHEMAS = (JobRequest, TableBody, AliasTarget, InferenceRequest)
 
 # The only aliases that examples touch. Nobody would choose such names for models of their own.
 EXAMPLE_MODEL, EXAMPLE_COPY, EXAMPLE_YES_NO = "swagger-example", "swagger-example-copy", "swagger-example-yes-no"
@@ -47,6 +48,17 @@ def _table(examples: dict[str, Any]) -> dict[str, Any]:
     return _body(TableBody, {summary: {"data": data} for summary, data in examples.items()}, others)
 
 
+def unless_stored(table: dict[str, Any]) -> dict[str, Any]:
+    """For a route that takes `dataset_id` in place of this body."""
+    return {"requestBody": table["requestBody"] | {"required": False}}
+
+
+_TENSORS = [
+    {"name": "area", "shape": [2], "datatype": "FP64", "data": [90, 64]},
+    {"name": "age", "shape": [2], "datatype": "FP64", "data": [20, 45]},
+    {"name": "type", "shape": [2], "datatype": "BYTES", "data": ["house", "flat"]},
+]
+INFERENCE = _body(InferenceRequest, {"Two rows": {"inputs": _TENSORS}}, {})
 TABLE = _table({"Rows": _NEW_HOUSES, "Columns": {"area": [90, 64], "age": [20, None], "type": ["house", "flat"]}})
 LABELLED_TABLE = _table({"Columns": _HOUSES})
 ALIAS = _body(AliasTarget, {"The example model": {"model_id": EXAMPLE_MODEL}}, {})

@@ -2,22 +2,60 @@
 
 from typing import Literal
 
-from pydantic import Field
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
 
+from service import limits
 from service.advice import Request
 from service.exports.sql.dialects import DialectName
 from service.jobs.job import Status
+from service.store import tags
 from service.tables.options import CellOptions, ReadOptions
+
+_CURSOR = r"^[0-9]{1,18}$"
 
 
 class PageQuery(Request):
     limit: int = Field(50, ge=1, le=1000)
     """The most items to return."""
-    cursor: str | None = Field(None, pattern=r"^[0-9]{1,18}$")
+    cursor: str | None = Field(None, pattern=_CURSOR)
     """The `next` of the previous page."""
 
 
-class JobsQuery(PageQuery):
+class FilterQuery(PageQuery):
+    label: list[str] = Field([], max_length=limits.LABELS)
+    """Only those with this label, as `key:value`, or as `key` for any value. If it is repeated, all must hold."""
+    target: str | None = None
+    """Only those with this target."""
+    name: str | None = None
+    """Only those whose job had this `name`. Also the model that the alias points to now."""
+    dataset_id: str | None = None
+    """Only those trained on this dataset."""
+    search: str = Field("", max_length=limits.LABEL_CHARACTERS)
+    """Words that must each be part of a name, the target or a label, or start the id, in any letter case."""
+
+    def conditions(self, table: sa.Table) -> list[tags.Condition]:
+        asked = [("target", self.target), ("name", self.name), ("dataset", self.dataset_id)]
+        asked += [("label", label) for label in self.label]
+        exact = [tags.has(table, kind, text) for kind, text in asked if text is not None]
+        return exact + tags.mentions(table, self.search)
+
+
+class HomeQuery(BaseModel):
+    """A link to the home page may bring any other parameters."""
+
+    search: str = Field("", max_length=limits.LABEL_CHARACTERS)
+    label: list[str] = Field([], max_length=limits.LABELS)
+    cursor: str | None = Field(None, pattern=_CURSOR)
+    only_unfinished: bool = False
+
+
+class ForceQuery(Request):
+    force: bool = False
+    """Delete it although an alias could roll back to it."""
+
+
+class JobsQuery(FilterQuery):
     status: Status | None = None
     """Only jobs in this status."""
 
@@ -47,13 +85,23 @@ class PathQuery(Request):
     """Only this many terms, strongest first: by standardized size at the chosen lambda, then on the path."""
 
 
+class SignatureQuery(PointQuery):
+    strict: bool = False
+    """Admit only the levels and ranges of training, as `enum`, `minimum` and `maximum`."""
+
+
 class EvaluateQuery(ReadOptions, PointQuery):
+    dataset_id: str | None = None
+    """A stored table to use. The request then has no body."""
+
     def cell_options(self) -> CellOptions | None:
         is_given = self.decimal or self.day_first is not None or self.missing or self.latest_year or self.exact_levels
         return self if is_given else None
 
 
 class PredictQuery(EvaluateQuery):
+    keep: list[str] = Field([], max_length=1000)
+    """Columns to echo beside the predictions, such as `id,region`."""
     interval: float | None = Field(None, gt=0, lt=1)
     """Add `lower` and `upper`, meant to hold this share of actual values, such as 0.9."""
     explain: bool = False

@@ -1,13 +1,15 @@
 """The shapes of replies and of JSON bodies that belong to no lower layer."""
 
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from service.families.family import Label
 from service.jobs.job import Cell, JsonTable, Time
+from service.model.drift import Drift
 from service.model.summary import Metrics, Summary
 from service.schema import Notice, Schema
+from service.store.aliases import Cause
 from service.tables.profiling.profile import Profile
 from service.training.planning.config import MetricName
 
@@ -56,7 +58,13 @@ class Model(Summary):
     job_id: str
     """The job that made it."""
     dataset_id: str
-    """The dataset it was trained on, which may since have been deleted."""
+    """The dataset it was trained on, which may since have been deleted. Of several, the last."""
+    dataset_ids: list[str]
+    """All the datasets it was trained on."""
+    name: str | None
+    """Its job's `name`. That alias may point to another model."""
+    labels: dict[str, str]
+    """Its job's `labels`."""
 
 
 class _Term(Schema):
@@ -174,6 +182,8 @@ class Predictions(_Applied):
     """In the order of the rows: the mean in the target's own units, or the probability of the positive class."""
     labels: list[Label] = Field([])
     """For a binomial model: each row's class at the `threshold`, spelled as in training."""
+    kept: dict[str, list[Cell]] = Field({})
+    """With `keep`: by column, the cells as they were sent."""
     lower: list[float] = Field([])
     """With `interval`: each interval's lower end."""
     upper: list[float] = Field([])
@@ -189,6 +199,26 @@ class Evaluation(_Applied, Metrics):
 
     rows: int
     """The rows that had a target, and so were scored."""
+
+
+class TableDrift(_Applied, Drift):
+    """How a table differs from a model's training rows."""
+
+    warnings: list[Notice]
+    """`few_rows`, `no_distributions`, `lambda_interpolated`, and notes on the file."""
+
+
+class Signature(Schema):
+    """A JSON Schema of one row. It also has `x-model-id`, `x-target`, `x-family` and, for binomial, `x-classes`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    properties: dict[str, dict[str, Any]]
+    """By column: its `type`, and from training `x-levels`, or `x-minimum` and `x-maximum`."""
+    required: list[str]
+    """The columns that a table must have. Their values may be null, unless they are offsets."""
+    examples: list[dict[str, Cell]]
+    """One typical row."""
 
 
 class AliasTarget(Schema):
@@ -209,6 +239,21 @@ class Alias(Schema):
     """Where it pointed before, and would go back to."""
     updated_at: Time
     """When it last moved."""
+
+
+class AliasMove(Schema):
+    """One change of an alias."""
+
+    model_id: str | None
+    """Where it pointed afterwards. Null if it was deleted."""
+    previous_model_id: str | None
+    """Where it pointed before. Null if it was new."""
+    moved_at: Time
+    """When it moved."""
+    cause: Cause | None
+    """What moved it. Null for a move from before the history was kept."""
+    job_id: str | None
+    """The job that moved it, if one did."""
 
 
 class Health(Schema):

@@ -7,10 +7,18 @@ import orjson
 
 from service.api.replies.data import to_json
 from service.api.schemas import resources
-from service.api.schemas.queries import CoefficientsQuery, ContourQuery, ExportQuery, PathQuery, PointQuery
+from service.api.schemas.queries import (
+    CoefficientsQuery,
+    ContourQuery,
+    ExportQuery,
+    PathQuery,
+    PointQuery,
+    SignatureQuery,
+)
 from service.exports.document import export_document
 from service.exports.sql.query import export_sql
 from service.model import views
+from service.model.signature import signature
 from service.reports import geometry
 from service.reports.subject import Subject
 from service.store.cache import LoadedModel
@@ -31,6 +39,12 @@ def validation_curve(loaded: LoadedModel) -> bytes:
 def contour(loaded: LoadedModel, query: ContourQuery) -> bytes:
     point = loaded.model.point(query.lambda_)
     return to_json(geometry.contour(loaded.model, loaded.details, point, query.x, query.y))
+
+
+def row_schema(loaded: LoadedModel, query: SignatureQuery) -> bytes:
+    distributions = loaded.details.distributions if loaded.has_details else None  # Only its example needs them.
+    schema = signature(loaded.predictor(query.lambda_), distributions, strict=query.strict)
+    return to_json(schema | {"x-model-id": loaded.id})
 
 
 def exported_document(loaded: LoadedModel, query: PointQuery) -> bytes:

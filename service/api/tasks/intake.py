@@ -2,18 +2,20 @@
 
 import pickle
 from dataclasses import dataclass
+from typing import Any
 
 from service import limits
 from service.api.schemas.field_errors import validated
 from service.api.tasks.upload import Upload
 from service.errors import InvalidInput, UnsupportedFormat
 from service.jobs.job import JobRequest
+from service.jobs.like import Original, request_like
 from service.tables.dataset import Dataset, write_dataset
 from service.tables.formats.archives import unzip
 from service.tables.formats.json_table import json_table, load_json, parse_json
 from service.tables.formats.opening import is_gzip
 from service.tables.formats.text import blocks, charset_of
-from service.tables.options import FileOptions, ReadOptions
+from service.tables.options import ReadOptions
 from service.tables.table import Table
 from service.training.preflight import preflight
 
@@ -24,7 +26,8 @@ class StagedJob:
 
     pickled_request: bytes
     webhook_url: str | None
-    dataset_id: str | None
+    dataset_ids: list[str]
+    overrides: dict[str, Any] | None  # What was sent, apart from the table, if it starts from another request.
     staged: Dataset | None  # The table that it brought, with which it has passed every check.
 
     def request(self) -> JobRequest:
@@ -35,25 +38,31 @@ def stage_dataset(upload: Upload, options: ReadOptions) -> Dataset:
     return _stage(upload, upload.table(options), options)
 
 
-def stage_job(upload: Upload, memory_limit: int) -> StagedJob:
-    request = validated(JobRequest, _job_document(upload))
+def stage_job(upload: Upload, memory_limit: int, original: Original | None = None) -> StagedJob | str:
+    """Or the name in its `like`, until it is given that model's request as `original`."""
+    document, overrides = _job_document(upload), None
     has_file = upload.is_multipart and upload.file.exists()
-    if has_file + (request.data is not None) + (request.dataset_id is not None) != 1:
-        raise InvalidInput("Send exactly one table: `dataset_id`, `data`, or a multipart `file`.")
+    if isinstance(document, dict) and isinstance(like := document.get("like"), str):
+        if original is None:
+            return like
+        overrides = {name: value for name, value in document.items() if name != "data"}
+        document = request_like(original, document, has_file=has_file)
+    request = validated(JobRequest, document)
+    if has_file + sum(own is not None for own in (request.data, request.dataset_id, request.dataset_ids)) != 1:
+        raise InvalidInput("Send exactly one table: `dataset_id`, `dataset_ids`, `data`, or a multipart `file`.")
     staged = None
-    if request.dataset_id is None:
+    if not request.stored_ids:
         staged = _stage(upload, upload.table(request.read) if has_file else json_table(request.data), request.read)
         request.data = None
         preflight(staged, request, memory_limit)
-    return StagedJob(pickle.dumps(request), request.webhook_url, request.dataset_id, staged)
+    return StagedJob(pickle.dumps(request), request.webhook_url, request.stored_ids, overrides, staged)
 
 
-def check_against_stored(dataset: Dataset, job: StagedJob, memory_limit: int) -> None:
+def check_against_stored(datasets: dict[str, Dataset], job: StagedJob, memory_limit: int) -> None:
     request = job.request()
-    for option in FileOptions.model_fields:
-        if getattr(request.read, option) not in (None, getattr(dataset.profile.read, option)):
-            raise InvalidInput(f"`read.{option}` applies when a file is uploaded. Upload it again with that option.")
-    preflight(dataset, request, memory_limit)
+    for dataset in datasets.values():
+        dataset.refuse_file_options(request.read, "read.")
+    preflight(request.table_of(datasets), request, memory_limit)
 
 
 def _job_document(upload: Upload) -> object:

@@ -4,81 +4,114 @@ import csv
 import io
 import tempfile
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from service.api.replies.data import to_json
 from service.api.schemas.queries import PredictQuery
+from service.api.tasks import echo
 from service.model.predictions import Outputs, Prediction, Wanted, interval_residuals
 from service.store.cache import LoadedModel
+from service.tables.cells.arrays import Cells
+from service.tables.options import CellOptions
 from service.tables.table import Table
 
-
-def start_prediction(loaded: LoadedModel, table: Table, query: PredictQuery) -> Prediction:
-    predictor = loaded.predictor(query.lambda_)
-    interval = interval_residuals(loaded.details, predictor, query.interval) if query.interval else None
-    wanted = Wanted(interval, query.explain, query.scale == "link", query.threshold)
-    return Prediction(predictor, table, query.cell_options(), wanted)
+Kept = dict[str, Any]  # By name, one batch's cells of the columns in `keep`.
 
 
-def document(model_id: str, prediction: Prediction, outputs: Outputs) -> dict[str, Any]:
-    """Call once all batches are through, when the warnings are known."""
-    reply = {"model_id": model_id, "lambda": prediction.predictor.lambda_, **outputs.values}
-    if outputs.contributions is not None:
-        reply |= {"base": prediction.base, "contributions": outputs.contributions}
-    return reply | {"warnings": prediction.notices()}
+class RowCounts(NamedTuple):
+    predicted: int
+    flagged: dict[str, int]  # By the warning's code.
 
 
-def write_json(model_id: str, prediction: Prediction, out: IO[bytes], scratch: Path) -> None:
-    """JSON wants each array whole, so batches wait in a file until all are known."""
-    spans: dict[tuple[str, ...], list[tuple[int, int]]] = defaultdict(list)
-    with tempfile.TemporaryFile(dir=scratch) as spool:
-        for _, outputs in prediction.batches():
-            arrays: dict[tuple[str, ...], Any] = {(name,): values for name, values in outputs.values.items()}
-            arrays |= {("contributions", name): values for name, values in (outputs.contributions or {}).items()}
-            for place, values in arrays.items():
-                spans[place].append((spool.tell(), spool.write(to_json(values)[1:-1])))
+class Answer:
+    """The reply to one request for predictions."""
 
-        def write(place: tuple[str, ...], value: object) -> None:
-            if place in spans:
-                for number, (start, size) in enumerate(spans[place]):
-                    spool.seek(start)
-                    out.write((b"," if number else b"[") + spool.read(size))
-                out.write(b"]")
-            elif isinstance(value, dict) and value:
-                for number, (key, inner) in enumerate(value.items()):
-                    out.write((b"," if number else b"{") + to_json(key) + b":")
-                    write((*place, key), inner)
-                out.write(b"}")
-            else:
-                out.write(to_json(value))
+    def __init__(self, loaded: LoadedModel, table: Table, query: PredictQuery, options: CellOptions | None) -> None:
+        predictor = loaded.predictor(query.lambda_)
+        interval = interval_residuals(loaded.details, predictor, query.interval) if query.interval else None
+        wanted = Wanted(interval, query.explain, query.scale == "link", query.threshold)
+        self._model_id, self.prediction = loaded.id, Prediction(predictor, table, options, wanted)
+        self._kept = echo.kept_places(query.keep, table.names) if query.keep else {}
 
-        write((), document(model_id, prediction, outputs))
+    @property
+    def counts(self) -> RowCounts:
+        return RowCounts(self.prediction.rows, self.prediction.flagged.rows)
 
+    @property
+    def warning_codes(self) -> list[str]:
+        return list(dict.fromkeys(notice.code for notice in self.prediction.notices()))
 
-def as_spreadsheet_cell(value: object) -> object:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    def whole_document(self) -> dict[str, Any]:
+        """For a table of one batch."""
+        [(kept, outputs)] = self._batches(echo.as_json)
+        return self._document(kept, outputs)
 
+    def write_json(self, out: IO[bytes], scratch: Path) -> None:
+        """JSON wants each array whole, so batches wait in a file until all are known."""
+        spans: dict[tuple[str, ...], list[tuple[int, int]]] = defaultdict(list)
+        with tempfile.TemporaryFile(dir=scratch) as spool:
+            for kept, outputs in self._batches(echo.as_json):
+                arrays: dict[tuple[str, ...], Any] = {(name,): values for name, values in outputs.values.items()}
+                arrays |= {("contributions", name): values for name, values in (outputs.contributions or {}).items()}
+                arrays |= {("kept", name): cells for name, cells in kept.items()}
+                for place, values in arrays.items():
+                    spans[place].append((spool.tell(), spool.write(to_json(values)[1:-1])))
 
-def write_csv(prediction: Prediction, out: IO[bytes]) -> None:
-    for _, outputs in prediction.batches():
-        columns = {name.removesuffix("s"): values for name, values in outputs.values.items()}
-        if "label" in columns:
-            cells = {label: as_spreadsheet_cell(label) for label in set(columns["label"])}
-            columns["label"] = [cells[label] for label in columns["label"]]
+            def write(place: tuple[str, ...], value: object) -> None:
+                if place in spans:
+                    for number, (start, size) in enumerate(spans[place]):
+                        spool.seek(start)
+                        out.write((b"," if number else b"[") + spool.read(size))
+                    out.write(b"]")
+                elif isinstance(value, dict) and value:
+                    for number, (key, inner) in enumerate(value.items()):
+                        out.write((b"," if number else b"{") + to_json(key) + b":")
+                        write((*place, key), inner)
+                    out.write(b"}")
+                else:
+                    out.write(to_json(value))
+
+            write((), self._document(kept, outputs))
+
+    def write_csv(self, out: IO[bytes]) -> None:
+        for kept, outputs in self._batches(echo.as_csv):
+            columns = {name.removesuffix("s"): values for name, values in outputs.values.items()}
+            if any(isinstance(label, str) for label in self.prediction.predictor.model.family.labels or ()):
+                columns["label"] = echo.spreadsheet_text(pa.array(list(map(str, columns["label"]))))
+            if outputs.contributions is not None:
+                columns["base"] = pa.repeat(self.prediction.base, len(columns["prediction"]))
+                columns |= {f"contribution_{name}": values for name, values in outputs.contributions.items()}
+            names = [*(f"kept_{name}" if name in columns else name for name in kept), *columns]
+            if not out.tell():
+                out.write(_header(names))
+            table = pa.table([*kept.values(), *columns.values()], names=names)
+            arrow_csv.write_csv(table, out, arrow_csv.WriteOptions(include_header=False))
+
+    def _batches(self, echoed: Callable[[Cells, str, int], object]) -> Iterator[tuple[Kept, Outputs]]:
+        first_row = 0
+        for batch, outputs in self.prediction.batches():
+            yield {name: echoed(batch[place], name, first_row) for name, place in self._kept.items()}, outputs
+            first_row += len(batch[0])
+
+    def _document(self, kept: Kept, outputs: Outputs) -> dict[str, Any]:
+        """Call once all batches are through, when the warnings are known."""
+        reply = {"model_id": self._model_id, "lambda": self.prediction.predictor.lambda_, **outputs.values}
+        if kept:
+            reply["kept"] = kept
         if outputs.contributions is not None:
-            columns["base"] = pa.repeat(prediction.base, len(columns["prediction"]))
-            # The prefix also keeps a spreadsheet from taking a column's name for a formula.
-            columns |= {f"contribution_{name}": values for name, values in outputs.contributions.items()}
-        if not out.tell():
-            header = io.StringIO()
-            # A spreadsheet may split on other marks than commas, so any unusual name is quoted.
-            is_plain = all(name.isidentifier() for name in columns)
-            writer = csv.writer(header, lineterminator="\n", quoting=csv.QUOTE_MINIMAL if is_plain else csv.QUOTE_ALL)
-            writer.writerow(columns)
-            out.write(header.getvalue().encode())
-        arrow_csv.write_csv(pa.table(columns), out, arrow_csv.WriteOptions(include_header=False))
+            reply |= {"base": self.prediction.base, "contributions": outputs.contributions}
+        return reply | {"warnings": self.prediction.notices()}
+
+
+def _header(names: list[str]) -> bytes:
+    header = io.StringIO()
+    # A spreadsheet may split on other marks than commas, so any unusual name is quoted.
+    is_plain = all(map(str.isidentifier, names))
+    writer = csv.writer(header, lineterminator="\n", quoting=csv.QUOTE_MINIMAL if is_plain else csv.QUOTE_ALL)
+    writer.writerow(echo.spreadsheet_text(pa.array(names)).to_pylist())
+    return header.getvalue().encode()
