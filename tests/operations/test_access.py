@@ -111,7 +111,7 @@ class TestWithKeys:
         model = admin.train(table, target="y")
         admin.predict(model, [{"x": 987654.321, "town": "cell-unseen"}])
         assert "cell-text" in refusal(admin.send_table(f"/models/{model['id']}/predict", b"x,town\ncell-text,a\n"))
-        refusal(admin.submit(table, target="town"))
+        refusal(admin.submit(table, target="town", family="poisson"))
         refusal(admin.get(f"/jobs/{KEY}", params={"key": KEY}))
         refusal(admin.get("/cell-in-a-path", headers=bearer("mistyped-key")), 401)
         metrics = admin.get("/metrics").text
