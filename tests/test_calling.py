@@ -62,7 +62,16 @@ class TestKeep:
 
     @pytest.mark.parametrize("as_file", [True, False])
     def test_text_stays_text_in_a_spreadsheet(self, api, model, as_file):
-        cells = ["=HYPERLINK(1)", "@x" if as_file else " \t@x", "-2+3", "+44", "-5", "007", 'a,"b"\nc', "12345678901234567890"]
+        cells = [
+            "=HYPERLINK(1)",
+            "@x" if as_file else " \t@x",
+            "-2+3",
+            "+44",
+            "-5",
+            "007",
+            'a,"b"\nc',
+            "12345678901234567890",
+        ]
         table = pd.DataFrame([ROW] * 8).assign(**{"=a,b": cells, "prediction": 1})
         sent = table.to_csv(index=False).encode() if as_file else table
         reply = api.send_table("/models/called/predict", sent, AS_CSV, keep=["=a,b", "prediction"])

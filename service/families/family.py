@@ -33,7 +33,7 @@ class Family:
     invalid_target: ClassVar[str] = ""  # Ends "Row 3 holds 0, which ...".
     default_metric: ClassVar[str] = "mse"
     is_least_squares: ClassVar[bool] = True  # Otherwise it is fitted through `pull` and `curvature`.
-    is_linear: ClassVar[bool] = True  # Whether predictions are the linear predictor itself.
+    is_linear: ClassVar[bool] = True  # Whether the linear predictor is in the target's own units.
     needs_smearing: ClassVar[bool] = False  # Whether `untransform` of a mean response misses the mean target.
 
     @property

@@ -1,8 +1,9 @@
 """The predicting half of a feature: plain data that turns rows and coefficients into contributions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from service.schema import Flags, Floats, Ints
 
@@ -19,6 +20,7 @@ class Inputs:
 
 
 # Adds to `contributions`, (columns that the table has, rows), what a row gains over the average one.
+# They start at 0. Lines and lookups come first, and may assign.
 Contribute = Callable[[Inputs, Floats], None]
 
 
@@ -32,3 +34,9 @@ class Effect(ABC):
 
         `places` has each of the model's columns' place in `numbers` and the contributions, or -1 if it is absent.
         """
+
+    @classmethod
+    def together(cls, effects: Sequence[Any], coefs: Floats, means: Floats, places: Ints) -> list[Contribute]:
+        """`at` for all of a model's effects of this kind, given all its terms. A kind may merge them, for speed."""
+        bound = (effect.at(coefs[effect.terms], means[effect.terms], places) for effect in effects)
+        return [contribute for contribute in bound if contribute]

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from service.features.encoders.encoder import INNER_FOLDS, Encoder, Examples, FoldTotals
-from service.features.feature import Feature, Slots, SlotValues
+from service.features.feature import Feature
 from service.features.levels import LevelColumn, Lookup
+from service.features.slots import Columns, Slots, SlotValues
 from service.schema import Flags, Floats, Ints
 
 
@@ -71,13 +72,12 @@ class Encoded(Feature):
     def term_slots(self, split: int) -> Ints:
         return self._slots[split : split + 1]
 
-    def write(self, out: SlotValues, codes: Ints) -> None:
+    def write(self, out: SlotValues, columns: Columns) -> None:
         splits = np.arange(len(self._tables))[:, None]
         versions = 0 if self._versions is None else self._versions[:, out.rows]
-        out.dense[self._slots] = self._tables[splits, versions, codes[self._source.place]] - self._shifts[:, None]
+        out.dense[self._slots] = self._tables[splits, versions, columns[self._source.column]] - self._shifts[:, None]
 
     def effect(self, terms: Ints) -> Lookup:
-        source = self._source
-        known = np.flatnonzero(self._encoder.knows(np.append(source.counts, 0)))
+        source, known = self._source, self._source.known
         levels, values = [source.levels[code] for code in known], self._final[[*known, -1]]
         return Lookup(terms, source.column, self._encoder.name, levels, np.zeros(len(values), int), values)

@@ -1,60 +1,27 @@
-"""The fitting half of a feature.
-
-A row is spread over numbered slots, in the same way for every split. In a split, each term is one of those slots.
-"""
+"""The fitting half of a feature: which slots its terms are, how rows fill them, and how they are penalized."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-
-import numpy as np
 
 from service.features.effect import Effect
+from service.features.slots import Columns, SlotValues
 from service.schema import Floats, Ints
-
-
-class Slots:
-    """Hands out slots: first the dense ones, which hold any number, then sets of which each row is 1 in one."""
-
-    def __init__(self) -> None:
-        self.shifts = np.empty(0)  # What is subtracted in each slot: a typical value, so that sums keep their digits.
-        self.dense_size = 0
-        self.level_sets: list[slice] = []
-
-    @property
-    def size(self) -> int:
-        return len(self.shifts)
-
-    def add_dense(self, shifts: Floats) -> Ints:
-        assert not self.level_sets
-        self.shifts = np.append(self.shifts, shifts)
-        self.dense_size = self.size
-        return np.arange(self.size - len(shifts), self.size)
-
-    def add_level_set(self, count: int) -> int:
-        """Returns its place among the level sets."""
-        self.level_sets.append(slice(self.size, self.size + count))
-        self.shifts = np.append(self.shifts, np.zeros(count))
-        return len(self.level_sets) - 1
-
-
-@dataclass
-class SlotValues:
-    """Some rows, spread over the slots."""
-
-    rows: Ints  # Their places among the loaded rows.
-    dense: Floats  # (dense slots, rows)
-    levels: Ints  # (level sets, rows): the slot that is 1.
 
 
 class Feature(ABC):
     term_columns: Ints  # For each term, the model's column that it comes from.
+    partner = -1  # The second column of a pair.
+    kind = "line"  # Where the penalty's weights are learned, blocks of one kind borrow from each other.
+    is_one_block = False  # Whether its terms share a learned weight. Otherwise each is a block of its own.
+    is_flexible = False  # Whether a model of straight lines leaves it out.
+    is_replaced = False  # Whether only such a model has it.
+    takes_bounds = True
+    sums_to_one = False  # Whether its terms together are constant, as all of a column's levels are.
 
     @abstractmethod
     def term_slots(self, split: int) -> Ints: ...
 
-    @abstractmethod
-    def write(self, out: SlotValues, codes: Ints) -> None:
-        """Fill in this feature's own slots. `codes` is (categorical columns, rows), and numbers are in place."""
+    def write(self, out: SlotValues, columns: Columns) -> None:  # noqa: B027
+        """Fill in any slots of its own. Those of the numbers and their gaps are in place."""
 
     @abstractmethod
     def effect(self, terms: Ints) -> Effect:

@@ -6,7 +6,8 @@ import numpy as np
 
 from service import limits
 from service.features.effect import Contribute, Effect, Inputs
-from service.features.feature import Feature, Slots, SlotValues
+from service.features.feature import Feature
+from service.features.slots import Columns, Slots, SlotValues
 from service.schema import Floats, Ints
 
 ONE_HOT = "onehot"
@@ -45,9 +46,9 @@ class LevelColumn:
     """A categorical column of the loaded rows, whose levels are numbered by codes."""
 
     column: int  # Among the model's columns.
-    place: int  # Among the categorical ones.
     levels: list[str | None]  # By code.
     counts: Ints  # By code, on the training rows.
+    known: Ints  # The codes of the levels that the model lists.
     unseen_is_mean: bool  # Whether a level that training lacks counts as the average row.
 
 
@@ -57,6 +58,8 @@ def sorted_codes(levels: list[str | None]) -> Ints:
 
 
 class OneHot(Feature):
+    kind, is_one_block, sums_to_one = "levels", True, True
+
     def __init__(self, source: LevelColumn, slots: Slots, *, has_test_rows: bool) -> None:
         self._source = source
         kept = sorted_codes(source.levels)
@@ -70,8 +73,7 @@ class OneHot(Feature):
         # Levels that only test rows have share one more slot, after those of the terms.
         self._term_of_code = np.where(source.counts > 0, len(self._names) - 1, len(self._names))
         self._term_of_code[kept] = np.arange(len(kept))
-        self._level_set = slots.add_level_set(len(self._names) + has_test_rows)
-        self._slots = slots.level_sets[self._level_set]
+        self._entry, self._slots = slots.add_level_set(len(self._names) + has_test_rows)
         self._slot_of_code = self._slots.start + self._term_of_code
 
     def term_slots(self, split: int) -> Ints:
@@ -80,8 +82,8 @@ class OneHot(Feature):
     def term_labels(self) -> list[tuple[str, str | None]]:
         return [(level_suffix(level), level) for level in self._names]
 
-    def write(self, out: SlotValues, codes: Ints) -> None:
-        out.levels[self._level_set] = self._slot_of_code[codes[self._source.place]]
+    def write(self, out: SlotValues, columns: Columns) -> None:
+        out.levels[self._entry] = self._slot_of_code[columns[self._source.column]]
 
     def unseen_slots(self, means: Floats) -> Ints | None:
         if not self._source.unseen_is_mean or means[self._slots].all():
@@ -89,7 +91,7 @@ class OneHot(Feature):
         return self._slots.start + np.flatnonzero(means[self._slots] == 0)
 
     def effect(self, terms: Ints) -> Lookup:
-        source, known = self._source, np.flatnonzero(self._source.counts)
+        source, known = self._source, self._source.known
         values = np.append(np.ones(len(known)), np.nan if source.unseen_is_mean else 0)
         levels = [source.levels[code] for code in known]
         return Lookup(terms, source.column, ONE_HOT, levels, np.append(self._term_of_code[known], 0), values)

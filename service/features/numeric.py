@@ -5,13 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from service.features.effect import Contribute, Effect, Inputs
-from service.features.feature import Feature, SlotValues
+from service.features.feature import Feature
 from service.schema import Floats, Ints
 
 
 @dataclass
 class Lines(Effect):
     columns: Ints
+    limits: Floats | None  # (2, columns): what each number is held within.
+
+    def held_within(self) -> Floats:
+        return np.tile([[-np.inf], [np.inf]], len(self.columns)) if self.limits is None else self.limits
 
     def at(self, coefs: Floats, means: Floats, places: Ints) -> Contribute:
         present = places[self.columns] >= 0
@@ -19,8 +23,11 @@ class Lines(Effect):
         # A slice, where it will do, spares a copy.
         rows = slice(len(own)) if (own == np.arange(len(own))).all() else own
 
+        limits = None if self.limits is None else self.limits[:, present, None]
+
         def contribute(inputs: Inputs, contributions: Floats) -> None:
-            added = inputs.numbers[rows] - centres
+            numbers = inputs.numbers[rows]
+            added = (numbers if limits is None else np.minimum(np.maximum(numbers, limits[0]), limits[1])) - centres
             added *= slopes
             if inputs.has_gaps:  # A gap counts as the mean.
                 added[np.isnan(added)] = 0
@@ -30,14 +37,12 @@ class Lines(Effect):
 
 
 class Numbers(Feature):
-    def __init__(self, columns: Ints, slots: Ints) -> None:
+    def __init__(self, columns: Ints, slots: Ints, limits: Floats | None) -> None:
         self.term_columns, self._slots = columns, slots
+        self._limits = limits if limits is not None and np.isfinite(limits).any() else None
 
     def term_slots(self, split: int) -> Ints:
         return self._slots
 
-    def write(self, out: SlotValues, codes: Ints) -> None:
-        """The numbers' own slots are all it needs."""
-
     def effect(self, terms: Ints) -> Lines:
-        return Lines(terms, self.term_columns)
+        return Lines(terms, self.term_columns, self._limits)

@@ -79,6 +79,7 @@ class Model:
     weight: Reading | None
     file_options: FileOptions  # What it took to read the training file.
     target_range: tuple[float, float] | None  # Of the training rows, in own units. Format 1 did not keep it.
+    held_within: tuple[float, float] | None  # Limits on predictions.
     baseline: float  # The intercept of a model without terms.
     training_rows: int
     columns: list[Reading]  # The features, and then any offsets.

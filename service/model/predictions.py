@@ -99,6 +99,8 @@ class Prediction:
             outputs.offset = contributions[bound.places[[offset.column for offset in model.offsets]]].sum(axis=0)
         if wanted.interval:
             lower, upper = (model.family.with_residual(linear, residual) for residual in wanted.interval)
+            if model.held_within and model.held_within[0] >= 0:
+                lower = np.maximum(lower, 0)
             outputs.values |= {"lower": np.minimum(lower, predictions), "upper": np.maximum(upper, predictions)}
         finite = np.isfinite(outputs.values.get("upper", outputs.values["predictions"]))
         if not finite.all():
@@ -109,9 +111,8 @@ class Prediction:
         lowest, highest = model.plausible_range
         self.flagged.add("implausible", model.target.name, (predictions < lowest) | (predictions > highest), first_row)
         if wanted.contributions:
-            base = self.predictor.base
             if not wanted.on_link_scale:  # The change in the prediction is shared out in proportion to them.
-                contributions *= model.family.slope(base, linear - base) * (self.predictor.smearing or 1)
+                contributions *= self.predictor.slope(linear)
             present = dict(zip(bound.columns, contributions + 0.0, strict=True))
             in_order = (column.name for column in model.columns)
             outputs.contributions = {name: present[name] for name in in_order if name in present}

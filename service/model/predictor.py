@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import groupby
 
 import numpy as np
 
 from service.errors import InvalidInput, quoted
 from service.features.effect import Inputs
+from service.features.grid import Grid
 from service.model.inputs import NumberReader, level_index
 from service.model.model import Model
 from service.model.points import Point
@@ -66,13 +68,26 @@ class Predictor:
         self.lambda_ = point.lambda_
         self.coefs = model.coefficients(point)
         self.has_weight = np.bincount(model.terms.column, self.coefs != 0, len(model.columns)) > 0
+        for grid in (own for own in model.effects if isinstance(own, Grid) and self.coefs[own.terms].any()):
+            self.has_weight[grid.columns] = True
         self.has_weight[[offset.column for offset in model.offsets]] = True
         self.base = float(point.of(model.path.bases))
         self.smearing = model.path.smearing_at(point)
         self.for_columns = lru_cache(maxsize=4)(lambda names: BoundPredictor(self, names, None))
 
     def predict(self, linear: Floats) -> Floats:
-        return self.model.family.predict(linear, self.smearing)
+        predictions, limits = self.model.family.predict(linear, self.smearing), self.model.held_within
+        return predictions if limits is None else np.minimum(np.maximum(predictions, limits[0]), limits[1])
+
+    def slope(self, linear: Floats) -> Floats:
+        """How much predictions rise for each unit of the linear predictor, on average from the base's."""
+        change = linear - self.base
+        slope = self.model.family.slope(self.base, change) * (self.smearing or 1)
+        if (limits := self.model.held_within) is None:
+            return slope
+        ends = self.predict(linear), self.predict(np.array(self.base))
+        is_held = np.isin(ends[0], limits) | (ends[1] in limits)
+        return np.where(is_held & (change != 0), (ends[0] - ends[1]) / change, slope)
 
 
 class BoundPredictor:
@@ -92,8 +107,11 @@ class BoundPredictor:
         self.columns = [model.columns[column].name for column in (*self._numeric, *categorical)]
         self.places = places = np.full(len(model.columns), -1)
         places[[*self._numeric, *categorical]] = np.arange(len(self.columns))
-        bound = (own.at(predictor.coefs[own.terms], model.terms.mean[own.terms], places) for own in model.effects)
-        self._effects = [contribute for contribute in bound if contribute]
+        self._effects = [
+            contribute
+            for kind, effects in groupby(model.effects, lambda effect: type(effect))
+            for contribute in kind.together(list(effects), predictor.coefs, model.terms.mean, places)
+        ]
 
     def contributions(self, batch: Sequence[Cells], first_row: int, flagged: Flagged) -> Floats:
         """(`columns`, rows): what each adds to the average row's linear predictor."""
@@ -121,7 +139,7 @@ class BoundPredictor:
                 codes = index.codes(to_arrow(cells, index.reading.name, first_row))
                 flag("unseen_level", column, codes == index.unknown)
             inputs.codes[column] = codes
-        contributions = np.empty((len(self.columns), len(batch[0])))
+        contributions = np.zeros((len(self.columns), len(batch[0])))
         for contribute in self._effects:
             contribute(inputs, contributions)
         return contributions

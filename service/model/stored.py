@@ -11,6 +11,9 @@ import numpy as np
 
 from service.errors import Unavailable
 from service.families import FAMILIES
+from service.features.axis import Axis
+from service.features.gap import Missing
+from service.features.grid import Grid
 from service.features.levels import ONE_HOT, Lookup, level_suffix
 from service.features.numeric import Lines
 from service.features.offset import Offset
@@ -26,12 +29,15 @@ Plain = dict[str, Any]
 
 # The keys that each class's fields are stored under. After renaming a field, write "key:field".
 _KEYS: dict[type, str] = {
-    Model: "family target weight file_options target_range target_mean:baseline training_rows columns ranges effects "
-    "terms path curve",
+    Model: "family target weight file_options target_range held_within target_mean:baseline training_rows "
+    "columns ranges effects terms path curve",
     Terms: "column suffix level mean scale score selected",
     Path: "lambdas l1_ratios terms coefs bases folds_nonzero smearing chosen best within_one_se",
     Curve: "metric folds lambdas l1_ratios l1 l2 axes mean se train nonzero path_start",
-    Lines: "terms columns",
+    Lines: "terms columns limits",
+    Grid: "terms axes sizes",
+    Axis: "column knots labels is_stepped basis names part node_of_code shares",
+    Missing: "terms column",
     Lookup: "terms column encoder levels term_of values",
     Offset: "terms column is_exposure",
     Details: "residuals residual_count validated_mse variance least_squares baseline least_squares_norms surface "
@@ -43,6 +49,7 @@ _KEYS: dict[type, str] = {
     DominantRows: "rows actual predicted",
 }
 _SECTIONS: dict[type, dict[str, type]] = {
+    Grid: {"axes": Axis},
     Model: {"terms": Terms, "path": Path, "curve": Curve},
     Details: {
         "surface": Surface,
@@ -52,7 +59,7 @@ _SECTIONS: dict[type, dict[str, type]] = {
         "distributions": Distributions,
     },
 }
-_EFFECTS: dict[str, type] = {"lines": Lines, "lookup": Lookup, "offset": Offset}
+_EFFECTS: dict[str, type] = {"lines": Lines, "lookup": Lookup, "offset": Offset, "grid": Grid, "missing": Missing}
 
 
 def to_plain(stored: Model | Details) -> Plain:
@@ -92,12 +99,16 @@ def _fields(kind: type) -> dict[str, str]:
     return {entry.partition(":")[0]: entry.rpartition(":")[2] for entry in _KEYS[kind].split()}
 
 
-def _dump(value: object) -> Plain:
+def _dump(value: object) -> Any:
+    if isinstance(value, list):
+        return [_dump(item) for item in value]
     data = {key: getattr(value, field) for key, field in _fields(type(value)).items()}
     return data | {key: data[key] and _dump(data[key]) for key in _SECTIONS.get(type(value), {})}
 
 
-def _load(kind: type, data: Plain) -> Any:
+def _load(kind: type, data: Plain | list[Plain]) -> Any:
+    if isinstance(data, list):
+        return [_load(kind, item) for item in data]
     sections = {key: data[key] and _load(inner, data[key]) for key, inner in _SECTIONS.get(kind, {}).items()}
     return kind(**{field: sections.get(key, data[key]) for key, field in _fields(kind).items()})
 
@@ -121,7 +132,7 @@ def _upgraded(old: Plain) -> Plain:
     terms, curve = old["terms"], old["curve"]
     first_terms = np.searchsorted(terms["column"], np.arange(len(old["columns"]["names"]) + 1))
     numeric = np.setdiff1d(terms["column"], list(old["lookups"]))
-    effects: list[Plain] = [{"kind": "lines", "terms": first_terms[numeric], "columns": numeric}]
+    effects: list[Plain] = [{"kind": "lines", "terms": first_terms[numeric], "columns": numeric, "limits": None}]
     suffixes = [""] * len(terms["column"])
     ranges = np.array([terms["low"], terms["high"]])[:, first_terms[:-1]]
     for column, lookup in old["lookups"].items():
@@ -141,6 +152,7 @@ def _upgraded(old: Plain) -> Plain:
         "path": old["path"] | {"bases": np.full(len(old["path"]["lambdas"]), old["target_mean"])},
         "file_options": {},
         "target_range": None,
+        "held_within": None,
         "ranges": ranges,
         "effects": effects,
         "terms": terms | {"suffix": suffixes},

@@ -92,6 +92,8 @@ class Summary(Schema):
     """The chosen textbook strength on sum b^2: n * lambda * (1 - l1_ratio)."""
     k: int | None
     """The chosen number of terms, under `select_k_best`."""
+    flexible: bool | None = Field(None, exclude_if=lambda flexible: flexible is None)
+    """Where terms were chosen from the data, whether they beat straight lines. `config` lists them."""
     lambda_min: float | None
     """The lambda with the best validated score."""
     lambda_1se: float | None

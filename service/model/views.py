@@ -70,6 +70,8 @@ def validation_curve(model: Model) -> dict[str, Any]:
     if curve is None:
         return {"metric": None, "folds": 0, "points": []}
     figures: dict[str, Any] = {"lambda": curve.lambdas, "l1_ratio": curve.l1_ratios, "l1": curve.l1, "l2": curve.l2}
-    figures |= {axis: np.array(values, object) for axis, values in curve.axes.items()}
+    figures |= {
+        axis: np.array(values, object) for axis, values in curve.axes.items() if axis == "k" or values[0] is not None
+    }
     figures |= {"mean": curve.mean, "se": curve.se, "train": curve.train, "nonzero": curve.nonzero}
     return {"metric": curve.metric, "folds": curve.folds, "points": _records(figures, len(curve.mean))}

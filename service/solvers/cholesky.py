@@ -3,7 +3,7 @@
 import numpy as np
 
 from service.schema import Floats
-from service.solvers.blas import dsyrk, dtrsm
+from service.solvers.blas import dsyrk, dtrsm, dtrtri
 from service.solvers.compiled import kernel
 
 # Added to the diagonal, so that a dependent term still has a pivot. The next step then runs far along
@@ -118,3 +118,33 @@ def remove(r: Floats, size: int, place: int) -> None:
         cosine, sine = upper[0] / length, lower[0] / length
         for j in range(len(upper)):
             upper[j], lower[j] = cosine * upper[j] + sine * lower[j], cosine * lower[j] - sine * upper[j]
+
+
+def factored(gram: Floats, ridges: Floats) -> Floats:
+    """The factor of a whole matrix, with these added to its diagonal. Unlike SciPy's, it frees the GIL."""
+    r = np.empty((len(gram), len(gram) | 1))
+    r[:, : len(gram)] = gram
+    r[np.diag_indices(len(gram))] += ridges
+    extend(r, 0, len(gram), np.empty(len(gram) + 2))
+    return r
+
+
+def solved(r: Floats, right: Floats) -> Floats:
+    x = right.copy()
+    solve(r, len(r), x)
+    return x
+
+
+def inverse_diagonal(r: Floats) -> Floats:
+    """Of the inverse of R'R. Overwrites the factor."""
+    out = np.zeros(len(r))
+    _invert(r, np.array([len(r), r.shape[1], 0], np.int32), out)
+    return out
+
+
+@kernel
+def _invert(r: Floats, sizes: np.ndarray, row_squares: Floats) -> None:
+    lower, plain = _FLAGS[1:].ctypes, _FLAGS[3:].ctypes
+    dtrtri(lower, plain, sizes.ctypes, r.ctypes, sizes[1:].ctypes, sizes[2:].ctypes)
+    for i in range(len(r)):
+        row_squares[i] = dot(r[i, i : len(r)], r[i, i : len(r)])

@@ -5,7 +5,7 @@ import numpy as np
 from service.schema import Floats
 from service.solvers.active_set import ROUNDOFF, follow_path
 from service.solvers.problem import Data, NotOptimal, Penalty, Rows, violations
-from service.solvers.spectrum import decompose
+from service.solvers.spectrum import ridge_path
 from service.solvers.twins import find_twins
 from service.solvers.working_set import follow_wide
 
@@ -23,8 +23,7 @@ def solve_path(data: Data, l1: Floats, l2: Floats, penalty: Penalty, redundant: 
     coefs = np.zeros((len(l1), len(data.cross)))
     open_points = l1 > 0
     smooth = ~open_points
-    spectrum = decompose(data, penalty.l2_weights, l2[smooth].min(), redundant, complete=False)
-    coefs[smooth] = spectrum.coefs(l2[smooth])
+    coefs[smooth] = ridge_path(data, penalty.l2_weights, l2[smooth], redundant)
     # The decomposition ignores bounds, and weights far apart cost it digits.
     if (penalty.l2_weights != 1).any() or np.isfinite(penalty.lower).any() or np.isfinite(penalty.upper).any():
         open_points[smooth] = ~_within(100 * AIM, data, coefs[smooth], l1[smooth], l2[smooth], penalty)

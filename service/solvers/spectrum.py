@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from service.schema import Floats
-from service.solvers.krylov import needed_eigenpairs
+from service.solvers.krylov import is_narrow, narrow_path, needed_eigenpairs
 from service.solvers.problem import Data, Gram, LostDigits, Rows
 
 # Shares of the largest eigenvalue. Below the first two, moments leave too few digits.
@@ -30,6 +30,16 @@ class Spectrum:
 
     def coefs(self, l2: Floats) -> Floats:
         return (self.shrinkage(l2) * self.loads) @ self.directions
+
+
+def ridge_path(data: Data, weights: Floats, l2: Floats, redundant: int) -> Floats:
+    if isinstance(data, Gram) and is_narrow(data, l2) and l2.min() * weights.min() >= NEGLIGIBLE_RIDGE:
+        stretch = weights**-0.5
+        matrix = data.matrix * stretch
+        matrix *= stretch[:, None]
+        if (coefs := narrow_path(Gram(matrix, data.cross * stretch), l2)) is not None:
+            return coefs * stretch
+    return decompose(data, weights, l2.min(), redundant, complete=False).coefs(l2)
 
 
 def decompose(data: Data, weights: Floats, weakest_l2: float, redundant: int, *, complete: bool) -> Spectrum:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -15,23 +15,24 @@ from service.model.summary import Summary
 from service.schema import Ints
 from service.solvers.problem import LostDigits, NotOptimal
 from service.tables.dataset import Dataset
-from service.training.assembly import build_details, build_model, build_summary
-from service.training.design.design import Design
+from service.training.assembly.details import build_details
+from service.training.assembly.model import build_model
+from service.training.assembly.pruning import final_features, prune
+from service.training.assembly.summary import build_summary
+from service.training.choosing.preparing import prepare
 from service.training.design.kept import KeptRows, shelf_for
-from service.training.design.rows import LoadedRows
-from service.training.design.splits import partition
-from service.training.diagnostics.assessment import Assessment
 from service.training.diagnostics.distributions import training_distributions
 from service.training.diagnostics.dominance import find_dominant_rows
+from service.training.diagnostics.holding import assess_within_limits
 from service.training.diagnostics.verdict import judge
 from service.training.fitting.candidate import Variant
 from service.training.fitting.fitter import Fitter
 from service.training.fitting.likelihood import Likelihood
-from service.training.fitting.moments import CrossProducts, Moments, RowFactors
+from service.training.fitting.moments import Moments, RowFactors, quickest_moments
 from service.training.fitting.squared_loss import SquaredLoss
 from service.training.planning.checks import checked_plan
 from service.training.planning.config import TrainingConfig
-from service.training.planning.plan import Plan
+from service.training.planning.plan import Plan, TermRules
 from service.training.search.edges import improving_edge
 from service.training.search.grid import DEPTHS, make_grid
 from service.training.search.leave_one_out import SpectralRidge
@@ -57,14 +58,14 @@ def train(
     plan = checked_plan(dataset, config, memory_limit)
     report("reading", 0.02)
     with _blas.limit(limits=1), np.errstate(all="ignore"), ExitStack() as files:
-        rows = files.enter_context(closing(LoadedRows(dataset, plan)))
-        design = Design(plan, rows, partition(rows, plan))
+        plan, design, rules = prepare(dataset, plan, files)
         report("summarizing", 0.15)
         # Cross products are quicker, and the rows keep more digits.
-        for kind in (CrossProducts, RowFactors) if CrossProducts.suits(design) else (RowFactors,):
+        for kind in dict.fromkeys((quickest_moments(design, plan), RowFactors)):
             try:
                 moments = kind(design)
-                return _finish(plan, _search(plan, moments, _fitter(plan, moments, files), report), report)
+                search = _search(plan, moments, _fitter(plan, moments, rules, files), report)
+                return _finish(plan, search, report)
             except (LostDigits, NotOptimal, np.linalg.LinAlgError) as error:
                 log.info("fit not accurate", moments=kind.__name__, cause=type(error).__name__)
     raise InvalidInput(
@@ -73,19 +74,22 @@ def train(
     )
 
 
-def _fitter(plan: Plan, moments: Moments, files: ExitStack) -> Fitter:
+def _fitter(plan: Plan, moments: Moments, rules: TermRules, files: ExitStack) -> Fitter:
     if plan.family.is_least_squares:
-        return (SpectralRidge if plan.is_closed_form_loo else SquaredLoss)(moments, plan.term_rules())
+        return (SpectralRidge if plan.is_closed_form_loo else SquaredLoss)(moments, rules)
     kept = KeptRows.of(moments.design, files.enter_context(closing(shelf_for(moments.design))))
-    return Likelihood(moments, plan.term_rules(), plan.family, kept)
+    return Likelihood(moments, rules, plan.family, kept)
 
 
 def _search(plan: Plan, moments: Moments, fitter: Fitter, report: Progress) -> Search:
     config, penalty = plan.config, plan.config.penalty
     scorer = Scorer(moments, plan.family)
-    variants = [Variant(k=k) for k in config.ks] or [Variant()]
+    is_open = plan.terms is not None and plan.terms.config.is_chosen_from_data
+    ks: list[int | None] = [*config.ks] or [None]
+    kinds: list[bool | None] = ([False, True] if config.cv else [True]) if is_open else [None]
+    variants = [Variant(k, flexible) for k in ks for flexible in kinds]
     for depth in range(DEPTHS):
-        grid = make_grid(fitter, penalty, config.default_mixes, variants, depth)
+        grid = make_grid(fitter, penalty, config.default_mixes, variants, config.grid_shape[1], depth)
         search = run_search(
             fitter, scorer, grid, plan.metric, config.cv, lambda done: report("validating", 0.3 + 0.6 * done)
         )
@@ -97,11 +101,14 @@ def _search(plan: Plan, moments: Moments, fitter: Fitter, report: Progress) -> S
 
 def _finish(plan: Plan, search: Search, report: Progress) -> Trained:
     report("measuring", 0.9)
-    assessment = Assessment(search, by_row=plan.config.cv is not None and plan.config.cv.folds == "loo")
+    assessment, hold = assess_within_limits(plan, search)
+    if plan.terms:
+        plan = replace(plan, terms=replace(plan.terms, config=plan.terms.config.model_copy(update={"hold": hold})))
     dominance = find_dominant_rows(search.problem.design, plan.family, assessment)
     warnings = plan.notices + judge(search, assessment, dominance, plan.features)
     model = build_model(plan, search, assessment)
     details = build_details(search, assessment, dominance)
+    prune(model, details, final_features(search))
     design = search.problem.design
     details.distributions = training_distributions(design, model)
     test_rows = design.rows.table_rows(np.flatnonzero(design.partition.fold == design.partition.test_fold))

@@ -11,7 +11,14 @@ from service.api.replies.data import file_reply, json_reply, page_reply
 from service.api.routes.parameters import InUrl, Loaded, ModelName
 from service.api.runtime import Runtime, Service
 from service.api.schemas import resources
-from service.api.schemas.queries import CoefficientsQuery, ExportQuery, FilterQuery, ForceQuery, PathQuery
+from service.api.schemas.queries import (
+    CoefficientsQuery,
+    ExportQuery,
+    FilterQuery,
+    ForceQuery,
+    PathQuery,
+    PointQuery,
+)
 from service.api.tasks import describing
 from service.errors import InvalidInput
 from service.exports.document import ExportedModel
@@ -56,6 +63,13 @@ async def get_path(request: Request, service: Service, loaded: Loaded, query: In
     """How the coefficients shrink as lambda grows."""
     task, model = partial(describing.path, loaded, query), loaded.model
     return await view_reply(request, service, task, objects=len(model.terms.column), numbers=2 * model.path.coefs.size)
+
+
+@router.get("/{model_id}/effects", response_model=resources.Effects)
+async def get_effects(request: Request, service: Service, loaded: Loaded, query: InUrl[PointQuery]) -> Response:
+    """What each column and pair adds to the linear predictor, strongest first."""
+    task = partial(describing.effects, loaded, query)
+    return await view_reply(request, service, task, objects=len(loaded.model.terms.column))
 
 
 @router.get("/{model_id}/cv", response_model=resources.ValidationCurve)

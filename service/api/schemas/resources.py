@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field
 from service.families.family import Label
 from service.jobs.job import Cell, JsonTable, Time
 from service.model.drift import Drift
+from service.model.effects import ShownEffect
 from service.model.summary import Metrics, Summary
 from service.schema import Notice, Schema
 from service.store.aliases import Cause
@@ -111,6 +112,17 @@ class Coefficients(_AtLambda):
     """`lambda_interpolated`, if the lambda lies between two points of the path."""
 
 
+class Effects(_AtLambda):
+    """A model as pictures would show it. On the link's scale, a row is `base` plus its place on each effect."""
+
+    base: float
+    """The linear predictor of the average training row."""
+    effects: list[ShownEffect]
+    """Those that are not 0, strongest first."""
+    warnings: list[Notice]
+    """`lambda_interpolated`, if the lambda lies between two points of the path."""
+
+
 class TermPath(_Term):
     """A term along the path."""
 
@@ -146,6 +158,8 @@ class CurvePoint(_AtLambda):
     """The textbook strength on sum b^2, likewise."""
     k: int | None
     """The number of terms kept by `select_k_best`."""
+    flexible: bool | None = None
+    """Where terms are chosen from the data: whether this point has them, or only straight lines."""
     mean: float | None
     """The plain mean of the folds' scores. Null where leave-one-out is undefined."""
     se: float | None

@@ -18,6 +18,7 @@ from service.api.schemas.queries import (
 from service.exports.document import export_document
 from service.exports.sql.query import export_sql
 from service.model import views
+from service.model.effects import shown_effects
 from service.model.signature import signature
 from service.reports import geometry
 from service.reports.subject import Subject
@@ -30,6 +31,12 @@ def coefficients(loaded: LoadedModel, query: CoefficientsQuery) -> bytes:
 
 def path(loaded: LoadedModel, query: PathQuery) -> bytes:
     return to_json(views.path(loaded.model, query.top))
+
+
+def effects(loaded: LoadedModel, query: PointQuery) -> bytes:
+    model, point = loaded.model, loaded.model.point(query.lambda_)
+    shown = {"base": point.of(model.path.bases), "effects": shown_effects(model, point), "warnings": point.notices()}
+    return resources.Effects.model_validate(shown | {"lambda": point.lambda_}).model_dump_json().encode()
 
 
 def validation_curve(loaded: LoadedModel) -> bytes:

@@ -30,7 +30,7 @@ def walk(loss: Loss, goals: Goals, past: Floats) -> Floats:
     state = steps.Lanes(visits, progress, np.empty((count, terms, terms)), np.empty((count, terms)), sets)
     debts, trials = progress["debt"], visits[:, TRIAL, COEFS]
     debts[:] = np.inf
-    patience = 1 + terms / 300 if loss.shares_hessians else 3 + terms / 30  # A new Hessian's cost, in trials.
+    patience = _patience(loss, terms)
 
     solutions = np.empty((count, len(goals.l1), terms))
     for point in range(len(goals.l1)):
@@ -51,6 +51,12 @@ def walk(loss: Loss, goals: Goals, past: Floats) -> Floats:
             raise NotOptimal
         solutions[:, point] = visits[:, ANCHOR, COEFS]
     return solutions
+
+
+def _patience(loss: Loss, terms: int) -> float:
+    """What a new Hessian and its factor cost, in trials."""
+    gradient, hessian = loss.nanoseconds
+    return 1 + (hessian + terms**3 / 150 + 6 * terms**2 + 20_000) / (gradient + 1.5 * terms**2 + 5_000)
 
 
 def _renew(state: steps.Lanes, loss: Loss, stale: Ints, *, may_share: bool) -> None:

@@ -13,8 +13,8 @@ class Loss(Protocol):
     def rows(self) -> int: ...
 
     @property
-    def shares_hessians(self) -> bool:
-        """Whether one new Hessian serves many lanes."""
+    def nanoseconds(self) -> tuple[float, float]:
+        """Roughly, what one lane's gradient takes, and its Hessian."""
 
     def gradients(self, lanes: Ints, coefs: Floats) -> Floats:
         """Downhill, (these lanes, terms), at a row of `coefs` each."""

@@ -117,7 +117,9 @@ def step(state: Lanes, goals: Goals, point: int, lanes: Ints) -> None:
                     wanted += trend[back] * (visits[PAST + back, GRADIENT, j] + visits[PAST + back, IMAGE, j])
             gradient[j] += wanted - cross[j]
             cross[j] = wanted
-        l1, l2, aim = goals.l1[point, lane], goals.l2[point, lane], 0.1 * _tolerance(state, goals, lane)
+        # The squared loss is only a likeness of the loss, so its last digits are not worth finding.
+        aim = max(0.1 * _tolerance(state, goals, lane), own.violation * _GOOD_RATIO / (20 if extrapolates else 1))
+        l1, l2 = goals.l1[point, lane], goals.l2[point, lane]
         solve_point(sets, lane, state.hessians[lane], cross, l1, l2, _penalty_of(goals, lane), aim)
         for j in range(len(cross)):
             visits[TRIAL, COEFS, j], visits[TRIAL, IMAGE, j] = sets.coefs[lane, j], cross[j] - gradient[j]

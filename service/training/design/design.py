@@ -6,24 +6,26 @@ on a split, so sums over a fold's rows serve every split that trains on it.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 
-from service.features.encoded import Encoded, EncodingRows
-from service.features.encoders.encoder import INNER_FOLDS
-from service.features.feature import Feature, Slots, SlotValues
+from service.errors import InvalidInput
 from service.features.levels import LevelColumn, OneHot
-from service.features.numeric import Numbers
+from service.features.slots import NodeMaps, Slots, SlotValues
 from service.schema import Floats, Ints
 from service.solvers.threads import in_threads
 from service.training.design import kernels
+from service.training.design.blocks import Blocks
+from service.training.design.building import flexible_features, level_features, line_features
+from service.training.design.layout import Layout
 from service.training.design.rows import Block, LoadedRows
-from service.training.design.splits import Partition, inner_folds
+from service.training.design.splits import DROPPED, Partition
 from service.training.planning.plan import Plan
+from service.training.planning.terms import Side
 
 Result = TypeVar("Result")
 
@@ -36,6 +38,7 @@ _SHIFT_SAMPLE = 33
 class Batch(SlotValues):
     """Some rows of one fold."""
 
+    nodes: NodeMaps
     fold: int
     weights: Floats
     response: Floats  # These two are not shifted.
@@ -46,7 +49,7 @@ class Batch(SlotValues):
     def times(self, table: Floats) -> Floats:
         """Each row's slots times `table`, which is (slots, any)."""
         out = self.dense.T @ table[: len(self.dense)]
-        kernels.add_level_effects(out, table, self.levels)
+        kernels.add_level_effects(out, self.nodes.to_nodes(table), self.levels, self.values)
         return out
 
     def linear(self, table: Floats) -> Floats:
@@ -55,36 +58,49 @@ class Batch(SlotValues):
         return out if self.offset is None else np.add(out, self.offset[:, None], out=out)
 
     def take(self, places: Ints) -> "Batch":
-        dense, levels = self.dense.take(places, axis=1), self.levels.take(places, axis=1)
-        by_row = (self.weights[places], self.response[places], self.target[places])
-        offset = None if self.offset is None else self.offset[places]
-        return Batch(self.rows[places], dense, levels, self.fold, *by_row, offset, self.ranges)
+        by_row = ("rows", "dense", "levels", "values", "weights", "response", "target", "offset")
+        taken = {name: own.take(places, axis=-1) for name in by_row if (own := getattr(self, name)) is not None}
+        return replace(self, **taken)
 
 
 class Design:
-    def __init__(self, plan: Plan, rows: LoadedRows, partition: Partition) -> None:
-        self.rows, self.partition = rows, partition
+    def __init__(
+        self,
+        plan: Plan,
+        rows: LoadedRows,
+        partition: Partition,
+        layout: Layout | None = None,
+        pairs: Sequence[tuple[Side, Side]] = (),
+    ) -> None:
+        self.rows, self.partition, self.is_flexible = rows, partition, layout is not None
         typical, counts = _survey(rows, partition)
         self.slots = slots = Slots()
         slots.add_dense(np.zeros(1))
         slots.add_dense(typical)
         gappy = FIRST_NUMBER + np.flatnonzero([column.missing for column in rows.numeric])
         indicators = slots.add_dense(np.zeros(len(gappy)))
+        slots.gap_slots[gappy] = indicators
 
-        is_numeric = np.array([column.type != "categorical" for column in plan.features])
+        is_numeric, slot_of = rows.places[:-1] >= 0, rows.places + 1
         self.numeric_columns = np.flatnonzero(is_numeric)
-        columns = [*np.flatnonzero(~is_numeric).tolist(), -1]
+        self._limits = np.tile([[-np.inf], [np.inf]], FIRST_NUMBER + len(rows.numeric))
         sources = [
-            LevelColumn(columns[place], place, vocabulary.levels, counts[place], plan.config.unseen == "mean")
-            for place, vocabulary in enumerate(rows.vocabularies)
+            _level_column(plan, column, vocabulary.levels, own)
+            for column, vocabulary, own in zip(
+                [*np.flatnonzero(~is_numeric).tolist(), -1], rows.vocabularies, counts, strict=False
+            )
         ]
-        self.features: list[Feature] = [Numbers(self.numeric_columns, FIRST_NUMBER + np.arange(len(rows.numeric)))]
-        self.features += self._level_features(plan, sources[: len(rows.categorical)])
+        of_features = sources[: len(rows.categorical)]
+        self.features = [*line_features(self.numeric_columns, slot_of, layout)]
+        self.features += level_features(plan, rows, partition, of_features, slots)
+        if layout:
+            self._limits[:, FIRST_NUMBER:] = layout.limits[:, is_numeric]
+            self.features += flexible_features(plan, layout, pairs, of_features, slot_of, slots)
+        if not self.features:
+            raise InvalidInput("Every column is constant on the training rows, so there is no curve to fit.")
         # Some selection scores take the target's values for classes. They have slots, but are no terms.
         self.classes = OneHot(sources[-1], slots, has_test_rows=True) if plan.needs_classes else None
 
-        self.gap_slots = np.full(slots.size, -1)  # For each slot, its indicator's.
-        self.gap_slots[gappy] = indicators
         # Terms come in the order of the columns.
         term_columns = np.concatenate([feature.term_columns for feature in self.features])
         self.term_order = term_columns.argsort(kind="stable")
@@ -92,38 +108,21 @@ class Design:
         ends = np.cumsum([len(feature.term_columns) for feature in self.features])
         self.feature_terms = np.split(self.term_order.argsort(), ends[:-1])
 
-    def _level_features(self, plan: Plan, sources: list[LevelColumn]) -> Iterator[Feature]:
-        """Encoded columns come first, as their slots are dense."""
-        rows, partition = self.rows, self.partition
-        encoders = [plan.encoders.get(column.name) for column in rows.categorical]
-        if any(encoders):
-            scheme, seed = plan.config.scheme, plan.config.cv.seed if plan.config.cv else 0
-            examples = EncodingRows(
-                response=rows.joined(lambda block: block.response),
-                weights=rows.joined(lambda block: block.weights) if rows.is_weighted else None,
-                splits=len(partition.splits),
-                training_rows=partition.training_rows,
-                inner_folds=cache(lambda: inner_folds(partition, rows.labels, scheme, seed, INNER_FOLDS)),
-                is_forward=scheme == "time",
-            )
-        for source, encoder in zip(sources, encoders, strict=True):
-            if encoder:
-                yield Encoded(source, self.slots, encoder, rows.codes(source.place), examples)
-        for source, encoder in zip(sources, encoders, strict=True):
-            if not encoder:
-                yield OneHot(source, self.slots, has_test_rows=bool(partition.sizes[-1]))
+    @cached_property
+    def blocks(self) -> Blocks:
+        return Blocks(self.features, self.term_order)
 
     def term_slots(self, split: int) -> Ints:
         return np.concatenate([feature.term_slots(split) for feature in self.features])[self.term_order]
 
     def numbers(self, batches: list[Batch], slot: int) -> Floats:
         """A numeric column's shifted values in these batches, with NaN for gaps."""
-        values, is_gap = np.hstack([batch.dense[[slot, self.gap_slots[slot]]] for batch in batches])
-        return values if self.gap_slots[slot] < 0 else np.where(is_gap, np.nan, values)
+        values, is_gap = np.hstack([batch.dense[[slot, self.slots.gap_slots[slot]]] for batch in batches])
+        return values if self.slots.gap_slots[slot] < 0 else np.where(is_gap, np.nan, values)
 
     def sweep(self, visit: Callable[[Batch], Result], folds: Sequence[int], operations_a_row: float) -> list[Result]:
         """Visit the rows of these folds. Folds run in parallel, and each one's batches in order."""
-        operations_a_row += 4 * self.slots.dense_size
+        operations_a_row += 4 * (self.slots.dense_size + self.slots.entries)
         return [result for block in self.rows.blocks() for result in self._visit(block, visit, folds, operations_a_row)]
 
     def _visit(
@@ -134,26 +133,41 @@ class Design:
         def visit_fold(fold: int) -> list[Result]:
             rows = order[starts[fold] : starts[fold + 1]]
             firsts = range(0, len(rows), _BATCH_ROWS)
-            return [visit(self._batch(block, fold, rows[first : first + _BATCH_ROWS])) for first in firsts]
+            return [visit(self.batch(block, rows[first : first + _BATCH_ROWS], fold)) for first in firsts]
 
         return chain.from_iterable(in_threads(visit_fold, folds, operations_a_row * len(order) / len(folds)))
 
-    def _batch(self, block: Block, fold: int, rows: Ints) -> Batch:
-        dense = np.empty((self.slots.dense_size, len(rows)))
+    def batch(self, block: Block, rows: Ints, fold: int = DROPPED) -> Batch:
+        slots = self.slots
+        dense, ranges = np.empty((slots.dense_size, len(rows))), np.zeros((2, 1 + len(block.numbers)))
         dense[ONE] = 1
-        ranges = np.zeros((2, 1 + len(block.numbers)))
-        kernels.gather(block.numbers, rows, self.slots.shifts, self.gap_slots, dense, ranges)
-        levels = np.empty((len(self.slots.level_sets), len(rows)), np.uint32)
-        weights = dense[ONE] if block.weights is None else block.weights[rows]
+        kernels.gather(block.numbers, rows, slots.shifts, slots.gap_slots, self._limits, dense, ranges)
         response, offset = block.response[rows], None if block.offset is None else block.offset[rows]
         if offset is not None and self.rows.subtracts_offset:
             response += offset
-        batch = Batch(block.start + rows, dense, levels, fold, weights, response, block.target[rows], offset, ranges)
-        if len(block.codes):
-            codes = block.codes.take(rows, axis=1)
-            for feature in (*self.features, self.classes) if self.classes else self.features:
-                feature.write(batch, codes)
+        batch = Batch(
+            rows=block.start + rows if block.rows is None else block.rows[rows],
+            dense=dense,
+            levels=np.empty((slots.entries, len(rows)), np.uint32),
+            values=np.ones((slots.entries if slots.nodes.maps else 0, len(rows))),
+            nodes=slots.nodes,
+            fold=fold,
+            weights=dense[ONE] if block.weights is None else block.weights[rows],
+            response=response,
+            target=block.target[rows],
+            offset=offset,
+            ranges=ranges,
+        )
+        columns = self.rows.columns(block, rows)
+        for feature in (*self.features, self.classes) if self.classes else self.features:
+            feature.write(batch, columns)
         return batch
+
+
+def _level_column(plan: Plan, column: int, levels: list[str | None], counts: Ints) -> LevelColumn:
+    encoder = plan.encoders.get(plan.features[column].name) if column >= 0 else None
+    known = np.flatnonzero(encoder.knows(np.append(counts, 0)) if encoder else counts)
+    return LevelColumn(column, levels, counts, known, plan.config.unseen == "mean")
 
 
 def _survey(rows: LoadedRows, partition: Partition) -> tuple[Floats, list[Ints]]:

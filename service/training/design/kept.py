@@ -4,13 +4,14 @@ import os
 import pickle
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
 from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 
+from service.features.slots import NodeMaps
 from service.machine import CORES
 from service.schema import Floats, Ints
 from service.solvers.threads import in_threads
@@ -26,6 +27,7 @@ class Chunk(NamedTuple):
 
     dense: Floats
     levels: Ints
+    values: Floats
     response: Floats
     weights: Floats
     folds: Ints
@@ -40,7 +42,7 @@ class Chunk(NamedTuple):
             thin.add_times(padded, table, self.dense)
             out = padded[: len(table)]
         if len(self.levels):
-            kernels.add_levels_by_lane(out, table, self.levels)
+            kernels.add_levels_by_lane(out, table, self.levels, self.values)
         return out
 
     def linear(self, table: Floats) -> Floats:
@@ -54,7 +56,7 @@ class Chunk(NamedTuple):
         else:
             thin.add_sums(sums, values, self.dense)
         if len(self.levels):
-            kernels.sum_levels_by_lane(sums, values, self.levels)
+            kernels.sum_levels_by_lane(sums, values, self.levels, self.values)
 
 
 class Shelf:
@@ -84,6 +86,7 @@ class KeptRows:
     count: int
     dense_size: int
     size: int  # Of all the slots.
+    nodes: NodeMaps = field(default_factory=NodeMaps)  # Chunks take tables, and give sums, by node.
 
     @classmethod
     def of(cls, design: Design, shelf: Shelf) -> "KeptRows":
@@ -92,7 +95,9 @@ class KeptRows:
 
         def as_chunk(batch: Batch) -> Chunk:
             fold_of_row = np.full(len(batch.rows), batch.fold, np.int16)
-            return Chunk(batch.dense, batch.levels, batch.response, batch.weights, fold_of_row, batch.offset)
+            return Chunk(
+                batch.dense, batch.levels, batch.values, batch.response, batch.weights, fold_of_row, batch.offset
+            )
 
         if joined < 2:
             chunks = design.sweep(lambda batch: shelf.put(as_chunk(batch)), folds, 0)
@@ -102,7 +107,16 @@ class KeptRows:
             if count * slots.size > 10**6:  # Then there is work for every core.
                 groups = min(CORES * -(-groups // CORES), len(small))
             chunks = [shelf.put(_join(small[first::groups])) for first in range(groups)]
-        return cls(chunks, count, slots.dense_size, slots.size)
+        return cls(chunks, count, slots.dense_size, slots.size, slots.nodes)
+
+    @cached_property
+    def entries(self) -> int:
+        return len(self.chunks[0]().levels)
+
+    @property
+    def operations_a_row(self) -> float:
+        """Roughly, for one lane in a pass."""
+        return 10 + self.dense_size / 4 + 2 * self.entries
 
     def __iter__(self) -> Iterator[Chunk]:
         return (load() for load in self.chunks)

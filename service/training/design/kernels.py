@@ -22,8 +22,13 @@ def group_by_fold(fold_of_row: Ints, folds: int) -> tuple[Ints, Ints]:
 
 
 @kernel
-def gather(numbers: Floats, rows: Ints, shifts: Floats, gap_slots: Ints, dense: Floats, ranges: Floats) -> None:
-    """dense[1:] = numbers[:, rows] - shifts, with a gap as 0 and a 1 in its indicator. Writes `ranges` too."""
+def gather(
+    numbers: Floats, rows: Ints, shifts: Floats, gap_slots: Ints, limits: Floats, dense: Floats, ranges: Floats
+) -> None:
+    """dense[1:] = numbers[:, rows].clip(*limits) - shifts, with a gap as 0 and a 1 in its indicator.
+
+    Writes `ranges` too.
+    """
     for slot in range(1, len(numbers) + 1):
         source, out, shift = numbers[slot - 1], dense[slot], shifts[slot]
         low, high = np.inf, -np.inf
@@ -33,6 +38,10 @@ def gather(numbers: Floats, rows: Ints, shifts: Floats, gap_slots: Ints, dense: 
             high = value if value > high else high
             out[i] = value - shift
         ranges[0, slot], ranges[1, slot] = low, high
+        if low < limits[0, slot] or high > limits[1, slot]:
+            least, most = limits[0, slot] - shift, limits[1, slot] - shift
+            for i in range(len(rows)):
+                out[i] = least if out[i] < least else most if out[i] > most else out[i]
         if gap_slots[slot] >= 0:
             indicator = dense[gap_slots[slot]]
             for i in range(len(rows)):
@@ -42,18 +51,30 @@ def gather(numbers: Floats, rows: Ints, shifts: Floats, gap_slots: Ints, dense: 
 
 
 @kernel
-def add_level_products(products: Floats, dense: Floats, slots: Ints, weights: Floats) -> None:
+def _times_value(number: float, values: Floats, entry: int, row: int) -> float:
+    return number * values[entry, row] if len(values) else number
+
+
+@kernel
+def add_level_products(products: Floats, dense: Floats, slots: Ints, values: Floats, weights: Floats) -> None:
     """Add the rows of Z'WZ that belong to levels, up to the diagonal."""
     for column in range(len(slots)):
         own = slots[column]
         for i in range(len(weights)):
-            out, weight = products[own[i]], weights[i]
+            out, weight = products[own[i]], _times_value(weights[i], values, column, i)
             for j in range(len(dense)):
                 out[j] += weight * dense[j, i]
-        for earlier in range(column + 1):
-            other = slots[earlier]
+        # Four at a time, since skewed rows hit the same cell again and again, and each addition waits for the last.
+        for earlier in range(0, column - 2, 4):
             for i in range(len(weights)):
-                products[own[i], other[i]] += weights[i]
+                out, weight = products[own[i]], _times_value(weights[i], values, column, i)
+                for step in range(4):
+                    out[slots[earlier + step, i]] += _times_value(weight, values, earlier + step, i)
+        for earlier in range(column + 1 - (column + 1) % 4, column + 1):
+            for i in range(len(weights)):
+                products[own[i], slots[earlier, i]] += _times_value(
+                    _times_value(weights[i], values, column, i), values, earlier, i
+                )
 
 
 @kernel
@@ -66,14 +87,14 @@ def mirror(products: Floats) -> None:
 
 
 @kernel
-def add_level_effects(out: Floats, table: Floats, slots: Ints) -> None:
-    """out[row] += table[slot], for each of the row's slots."""
+def add_level_effects(out: Floats, table: Floats, slots: Ints, values: Floats) -> None:
+    """out[row] += table[slot] * value, for each of the row's slots."""
     for i in range(len(out)):
         row = out[i]
         for column in range(len(slots)):
-            effect = table[slots[column, i]]
+            effect, value = table[slots[column, i]], _times_value(1.0, values, column, i)
             for point in range(len(row)):
-                row[point] += effect[point]
+                row[point] += effect[point] * value
 
 
 @allocating_kernel
@@ -92,36 +113,36 @@ def center(factors: Floats, ones: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
-def add_levels_by_lane(out: Floats, table: Floats, slots: Ints) -> None:
-    """out[lane, row] += table[lane, slot], for each of the row's slots."""
+def add_levels_by_lane(out: Floats, table: Floats, slots: Ints, values: Floats) -> None:
+    """out[lane, row] += table[lane, slot] * value, for each of the row's slots."""
     for lane in range(len(out)):
         linear, effects = out[lane], table[lane]
         for first in range(0, len(slots) - 1, 2):  # Two columns at a time halve the writes.
             own, other = slots[first], slots[first + 1]
             for i in range(len(linear)):
-                linear[i] += effects[own[i]] + effects[other[i]]
+                one = _times_value(effects[own[i]], values, first, i)
+                linear[i] += one + _times_value(effects[other[i]], values, first + 1, i)
         if len(slots) % 2:
             own = slots[-1]
             for i in range(len(linear)):
-                linear[i] += effects[own[i]]
+                linear[i] += _times_value(effects[own[i]], values, len(slots) - 1, i)
 
 
 @kernel
-def sum_levels_by_lane(sums: Floats, values: Floats, slots: Ints) -> None:
-    """sums[lane, slot] += values[lane, row], for each of the row's slots."""
-    for own in slots:
+def sum_levels_by_lane(sums: Floats, pulls: Floats, slots: Ints, values: Floats) -> None:
+    """sums[lane, slot] += pulls[lane, row] * value, for each of the row's slots."""
+    for entry, own in enumerate(slots):
         for lane in range(0, len(sums) - 3, 4):  # Four at a time, so that a repeated slot does not stall the next.
             first, second, third, fourth = sums[lane], sums[lane + 1], sums[lane + 2], sums[lane + 3]
             for i in range(len(own)):
-                slot = own[i]
-                first[slot] += values[lane, i]
-                second[slot] += values[lane + 1, i]
-                third[slot] += values[lane + 2, i]
-                fourth[slot] += values[lane + 3, i]
-    for lane in range(len(sums) - len(sums) % 4, len(sums)):
-        for own in slots:
+                slot, value = own[i], _times_value(1.0, values, entry, i)
+                first[slot] += pulls[lane, i] * value
+                second[slot] += pulls[lane + 1, i] * value
+                third[slot] += pulls[lane + 2, i] * value
+                fourth[slot] += pulls[lane + 3, i] * value
+        for lane in range(len(sums) - len(sums) % 4, len(sums)):
             for i in range(len(own)):
-                sums[lane, own[i]] += values[lane, i]
+                sums[lane, own[i]] += _times_value(pulls[lane, i], values, entry, i)
 
 
 @kernel

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from service.errors import InvalidInput, quoted
 from service.features.levels import sorted_codes
+from service.features.slots import Columns
 from service.model.target import read_target
 from service.schema import Flags, Floats, Ints
 from service.tables.cells.levels import Vocabulary, spelling_of
@@ -25,13 +26,14 @@ _FLOAT = pa.float64()
 
 @dataclass
 class Block:
-    """Consecutive rows."""
+    """Consecutive rows, or a sample."""
 
     start: int
     numbers: Floats  # (the response, the target, then numeric columns; rows)
     codes: Ints  # (categorical columns, then the target's classes if they are needed; rows)
     weights: Floats | None
     offset: Floats | None
+    rows: Ints | None = None  # A sample's places among the loaded rows.
 
     @property
     def span(self) -> slice:
@@ -55,6 +57,8 @@ class LoadedRows:
         self.numeric = [column for column in plan.features if column.type != "categorical"]
         self.categorical = [column for column in plan.features if column.type == "categorical"]
         self._coded = [*self.categorical, *[plan.target] * plan.needs_classes]
+        is_numeric = np.array([*(column.type != "categorical" for column in plan.features), False])
+        self.places = np.where(is_numeric, 1 + is_numeric.cumsum(), -(~is_numeric).cumsum())  # As `Columns` has them.
         listed = {name: encoder.listed_levels for name, encoder in plan.encoders.items()}
         self.vocabularies = [Vocabulary(column, listed.get(column.name)) for column in self._coded]
         self.is_weighted = plan.weight is not None
@@ -72,6 +76,7 @@ class LoadedRows:
         self._load(dataset)
 
     def close(self) -> None:
+        self._blocks.clear()
         if self._spill:
             self._spill.close()
 
@@ -89,6 +94,24 @@ class LoadedRows:
 
     def codes(self, place: int) -> Ints:
         return self.joined(lambda block: block.codes[place])
+
+    def columns(self, block: Block, rows: Ints) -> Columns:
+        return Columns(block.numbers, block.codes, self.places, rows)
+
+    def sample(self, among: Flags, count: int) -> Block:
+        """Up to `count` of these rows, the same each time."""
+        rows = np.flatnonzero(among)
+        if len(rows) > count:
+            rows = np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
+        parts = []
+        for block in self.blocks():
+            own = rows[slice(*rows.searchsorted([block.span.start, block.span.stop]))] - block.start
+            arrays = (block.numbers, block.codes, block.weights, block.offset)
+            parts.append([None if values is None else values.take(own, axis=-1) for values in arrays])
+        joined: list[Any] = [
+            None if own[0] is None else np.concatenate(own, axis=-1) for own in zip(*parts, strict=True)
+        ]
+        return Block(0, joined[0], joined[1], joined[2], joined[3], rows)
 
     def table_rows(self, rows: Ints) -> Ints:
         """The numbers that these loaded rows have in the table."""

@@ -45,7 +45,7 @@ class Partition:
     def final(self) -> Split:
         return self.splits[-1]
 
-    def training_rows(self, split: int, span: slice = slice(None)) -> Flags:
+    def training_rows(self, split: int, span: slice | Ints = slice(None)) -> Flags:
         # The test fold and DROPPED index the entries added here.
         return np.append(self.splits[split].trains_on, [False, False])[self.fold[span]]
 
@@ -62,9 +62,10 @@ def partition(rows: LoadedRows, plan: Plan) -> Partition:
     if cv is None or plan.is_closed_form_loo:
         fold[train], count = 0, 1
     elif classes is not None and scheme == "rows" and cv.folds != "loo":
-        fold[train], count = _stratified_folds(classes[train], cv)
+        fold[train], count = _stratified_folds(classes[train], cv, plan.usual_folds)
     else:
-        fold[train], count = _deal_folds(len(train), None if rows.labels is None else rows.labels[train], cv)
+        labels = None if rows.labels is None else rows.labels[train]
+        fold[train], count = _deal_folds(len(train), labels, cv, plan.usual_folds)
     fold[test] = count
     sizes = np.array([np.count_nonzero(fold == number) for number in range(count + 1)])
 
@@ -96,15 +97,21 @@ def inner_folds(partition: Partition, labels: Floats | None, scheme: Scheme, see
     return folds
 
 
-def _check_targets(rows: LoadedRows, dealt: Partition, plan: Plan) -> None:
-    """Refuse folds whose targets are too alike to fit or to score."""
-    count, metric, family = dealt.test_fold, plan.metric, plan.family
+def target_ranges(rows: LoadedRows, dealt: Partition) -> tuple[Floats, Floats]:
+    """The least and the greatest target in each training fold."""
+    count = dealt.test_fold
     low, high = np.full(count + 2, np.inf), np.full(count + 2, -np.inf)  # The test and dropped rows come last.
     for block in rows.blocks():
         np.minimum.at(low, dealt.fold[block.span], block.target)
         np.maximum.at(high, dealt.fold[block.span], block.target)
+    return low[:count], high[:count]
+
+
+def _check_targets(rows: LoadedRows, dealt: Partition, plan: Plan) -> None:
+    """Refuse folds whose targets are too alike to fit or to score."""
+    metric, family, (low, high) = plan.metric, plan.family, target_ranges(rows, dealt)
     for split in dealt.splits[::-1]:
-        least, greatest = low[:count][split.trains_on].min(), high[:count][split.trains_on].max()
+        least, greatest = low[split.trains_on].min(), high[split.trains_on].max()
         if least == greatest and np.isinf(family.link(least)):
             value = quoted(family.labels[int(least)] if family.labels else 0)
             where = "training row" if split is dealt.final else f"row that trains for fold {split.number + 1}"
@@ -150,17 +157,17 @@ def _split_test(
     return train, held
 
 
-def _deal_folds(rows: int, labels: Floats | None, cv: ValidationConfig) -> tuple[Ints, int]:
+def _deal_folds(rows: int, labels: Floats | None, cv: ValidationConfig, usual: int) -> tuple[Ints, int]:
     seed = cv.seed if cv.shuffle else None
     if labels is None:
-        count = fold_count(cv, rows, "training rows")
+        count = fold_count(cv, usual, rows, "training rows")
         return _row_folds(rows, count, seed), count
     values, ranks = np.unique(labels, return_inverse=True)
     if cv.scheme == "group":
-        count = fold_count(cv, len(values), "groups")
+        count = fold_count(cv, usual, len(values), "groups")
         return _group_folds(ranks, count, seed), count
     if cv.scheme == "time":
-        count = 1 + fold_count(cv, len(values) - 1, "distinct times after the first")
+        count = 1 + fold_count(cv, usual, len(values) - 1, "distinct times after the first")
         return _time_folds(ranks, count), count
     if not 2 <= len(values) <= limits.FOLDS or cv.folds not in (None, len(values)):
         raise InvalidInput(
@@ -181,10 +188,10 @@ def _row_folds(rows: int, count: int, seed: int | None) -> Ints:
     return folds
 
 
-def _stratified_folds(classes: Flags, cv: ValidationConfig) -> tuple[Ints, int]:
+def _stratified_folds(classes: Flags, cv: ValidationConfig, usual: int) -> tuple[Ints, int]:
     from sklearn.model_selection import StratifiedKFold
 
-    count = fold_count(cv, int(np.bincount(classes).max()), "training rows of the commoner class")
+    count = fold_count(cv, usual, int(np.bincount(classes).max()), "training rows of the commoner class")
     splitter = StratifiedKFold(count, shuffle=cv.shuffle, random_state=cv.seed if cv.shuffle else None)
     with warnings.catch_warnings(action="ignore"):  # About a class with fewer rows than folds, which is fine.
         return _held_out_by(splitter, classes.view(np.int8)), count

@@ -31,9 +31,9 @@ class _Fold:
 
 
 class Assessment:
-    def __init__(self, search: Search, *, by_row: bool) -> None:
+    def __init__(self, search: Search, limits: Floats | None, *, by_row: bool) -> None:
         """Under leave-one-out, `by_row`, all held-out rows count as one fold."""
-        self._search, self.by_row, self.predictors = search, by_row, Predictors(search)
+        self._search, self.by_row, self.predictors = search, by_row, Predictors(search, limits)
         design, rows = search.problem.design, search.problem.split.rows
         self._sampled_share = min(max(rows / 10, _FEWEST_SAMPLED), _MOST_SAMPLED) / rows
         self._folds = [_Fold() for _ in design.partition.sizes]

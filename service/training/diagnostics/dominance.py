@@ -48,6 +48,7 @@ def find_dominant_rows(design: Design, family: Family, assessment: Assessment) -
     for part, batches in assessment.large_errors.items():
         large = np.hstack([np.empty((4, 0)), *batches])
         if batches and (found := _dominance(large[:, large[2] > tame], pooled(assessment.totals[part]))):
+            found.r2_without = found.r2_without if family.is_least_squares else math.nan
             found.rows.rows = design.rows.table_rows(found.rows.rows)
             return found
     return None

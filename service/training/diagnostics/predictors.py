@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from service.families.family import squared_error
 from service.schema import Floats
 from service.training.design.design import Batch
-from service.training.fitting.fitter import BASELINE
+from service.training.fitting.fitter import BASELINE, MODEL
 from service.training.search.search import Search
 
 _FINAL = -1
@@ -13,8 +14,8 @@ _FINAL = -1
 class Predictors:
     """Each result is (predictors, rows): of MODEL, BASELINE and any UNPENALIZED."""
 
-    def __init__(self, search: Search) -> None:
-        self._search, self._family = search, search.scorer.family
+    def __init__(self, search: Search, limits: Floats | None) -> None:
+        self._search, self._family, self.limits = search, search.scorer.family, limits
         splits = search.problem.design.partition.splits
         # Closed-form leave-one-out has one training fold, and only the final split.
         self._split_holding = {split.held_out: split.number for split in splits[:-1]} or {0: _FINAL}
@@ -22,21 +23,29 @@ class Predictors:
         self._held_out = search.validation.predictors(search.winner, search.chosen) if search.validation else None
         self._smearing: Floats | list[None] = [None] * len(splits)
         self.path_smearing = None
+        self.costs_of_limits: list[float] = []  # In squared error, for each held-out batch.
         if self._family.needs_smearing:
             self._smearing, self.path_smearing = self._smear()
 
     def final(self, batch: Batch) -> Floats:
-        return self._family.predict(batch.linear(self._final).T.copy(), self._smearing[_FINAL])
+        return self._predict(batch.linear(self._final).T.copy(), _FINAL)
+
+    def _predict(self, linear: Floats, split: int) -> Floats:
+        predictions = self._family.predict(linear, self._smearing[split])
+        return predictions if self.limits is None else predictions.clip(*self.limits[split])
 
     def held_out(self, batch: Batch) -> tuple[Floats, Floats] | None:
         """Of the response, and of the target. None if no split holds these rows out."""
         if self._held_out is None or (split := self._split_holding.get(batch.fold)) is None:
             return None
         linear = self._held_out(batch).T.copy()
-        predictions = self._family.predict(linear, self._smearing[split])
-        if (
-            split == _FINAL and self._family.needs_smearing
-        ):  # No refitted smearing takes the row out of the mean target.
+        predictions = self._predict(linear, split)
+        if self.limits is not None:
+            free = self._family.predict(linear, self._smearing[split])[MODEL]
+            errors = squared_error(batch.target, np.array([predictions[MODEL], free])) @ batch.weights
+            self.costs_of_limits.append(errors[0] - errors[1])
+        if split == _FINAL and self._family.needs_smearing:
+            # No refitted smearing takes the row out of the mean target.
             share = batch.weights / self._search.scorer.weights[-1]
             predictions[BASELINE] = (self.final(batch)[BASELINE] - share * batch.target) / (1 - share)
         return self._family.mean(linear), predictions

@@ -93,7 +93,8 @@ def _zero_gaps(names: list[str]) -> Notice | None:
 
 
 def _rank_deficiency(search: Search) -> Notice | None:
-    if search.candidate.lambdas[search.chosen] > 0:
+    # A pair's terms repeat each other by design.
+    if search.candidate.lambdas[search.chosen] > 0 or search.problem.design.is_flexible:
         return None
     selection = search.problem.selection(search.candidate.variant)
     redundant = search.problem.redundancy(selection.terms)

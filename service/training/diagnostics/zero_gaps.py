@@ -17,16 +17,16 @@ def columns_with_zero_gaps(search: Search, columns: list[Column]) -> list[int]:
     """Compare least squares with the gaps at their columns' means, and at 0, beside the rest of the model."""
     problem = search.problem
     design, centered, rows = problem.design, problem.centered, problem.split.rows
-    indicators = design.gap_slots[problem.slots]
+    indicators = design.slots.gap_slots[problem.slots]
     with_gaps = np.flatnonzero((indicators >= 0) & (centered.scales[indicators] > 0))
     gappy = with_gaps[[columns[column].type == "numeric" for column in design.term_columns[with_gaps]]]
     gappy = gappy[: min(_MOST_COLUMNS, rows // _ROWS_A_COLUMN)]
-    if not len(gappy) or not centered.scales[RESPONSE]:
+    if design.is_flexible or not len(gappy) or not centered.scales[RESPONSE]:
         return []
     is_other = ~np.isin(search.fit.terms, gappy)
     others = problem.slots[search.fit.terms[is_other]]
     values, count = problem.slots[gappy], len(gappy)
-    slots = np.concatenate([[RESPONSE], values, design.gap_slots[values], others])
+    slots = np.concatenate([[RESPONSE], values, design.slots.gap_slots[values], others])
     covariances = centered.covariances(slots, slots)
 
     # Each variable below is a row of weights on those slots.

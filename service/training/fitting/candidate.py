@@ -10,6 +10,7 @@ class Variant:
     """What is searched beside the penalty's strength and mix. Each field is one axis, on which smaller is simpler."""
 
     k: int | None = None  # How many terms `select_k_best` keeps.
+    flexible: bool | None = None  # Where terms are chosen from the data: whether they are used, or only straight lines.
 
 
 @dataclass

@@ -35,6 +35,13 @@ class Deviance:
     def shares_hessians(self) -> bool:
         return self.rows >= _ROWS_A_TERM_TO_SHARE * self.terms.slots.shape[1]
 
+    @property
+    def nanoseconds(self) -> tuple[float, float]:
+        lanes, dense, entries = len(self.paths), self.kept.dense_size, self.kept.entries
+        own = min(dense, self.terms.slots.shape[1])
+        products = 10 + own**2 / 80 + 0.6 * entries * (own + entries / 2)
+        return self.rows * (2 + dense / 10 + entries), self.rows * products / (lanes if self.shares_hessians else 1)
+
     def gradients(self, lanes: Ints, coefs: Floats) -> Floats:
         table = self._table(lanes, coefs)
 
@@ -46,14 +53,15 @@ class Deviance:
                 chunk.add_sums(sums, pulls)
             return sums
 
-        sums, out = self.kept.add_up(sum_pulls, len(lanes) * (10 + self.kept.dense_size / 4)), np.empty(coefs.shape)
+        sums, out = self.kept.add_up(sum_pulls, len(lanes) * self.kept.operations_a_row), np.empty(coefs.shape)
+        self.kept.nodes.to_terms(sums.T)
         term_sums(out, self.terms, lanes, sums, self.factors)
         return out
 
     def _table(self, lanes: Ints, coefs: Floats) -> Floats:
         table = np.zeros((len(lanes), self.kept.size))
         add_slot_weights(table, self.terms, lanes, coefs)
-        return table
+        return self.kept.nodes.to_nodes(table.T).T
 
     def renew_hessians(self, lanes: Ints, coefs: Floats, out: Floats, *, may_share: bool) -> Ints:
         """With many rows a term, the products on all the training rows serve every split that has most of them."""
@@ -88,12 +96,13 @@ class Deviance:
             for chunk in chunks:
                 curvatures = self.family.curvature(chunk.response, chunk.linear(table))
                 kernels.weigh(curvatures, chunk.weights, chunk.folds, self.trains_on, own)
-                add_products(products, chunk.dense[dense], places[chunk.levels], curvatures[0])
+                add_products(products, chunk.dense[dense], places[chunk.levels], chunk.values, curvatures[0])
             return products
 
-        products = self.kept.add_up(sum_products, 20 + len(dense) ** 2 / 16 if in_parallel else 0)
+        products = self.kept.add_up(sum_products, self.kept.operations_a_row**2 if in_parallel else 0)
         if len(dense) < len(slots):
             kernels.mirror(products)
+        self.kept.nodes.among(places, len(slots)).products_to_terms(products)
 
         def write(lane: int) -> None:
             term_products(out[lane], self.terms, lane, products, places, self.factors[lender], np.empty(len(products)))
@@ -104,6 +113,8 @@ class Deviance:
         """Those of these lanes' terms, and every slot's place among them. Unused ones share the place after."""
         is_used = np.zeros(self.kept.size + 1, bool)
         is_used[ONE] = is_used[self.terms.slots[lanes]] = is_used[self.terms.gap_slots[lanes]] = True
+        for own, _ in self.kept.nodes.maps:  # A grid's terms need all its nodes.
+            is_used[own] = is_used[own].any()
         slots = is_used[:-1].nonzero()[0]
         places = np.full(len(is_used), len(slots), np.uint32)
         places[slots] = np.arange(len(slots))
@@ -118,7 +129,7 @@ class Deviance:
         """Without the slots that no lane uses, if that makes a pass much quicker."""
         slots, places = self._used_slots(np.arange(len(self.paths)))
         dense = slots[: slots.searchsorted(self.kept.dense_size)]
-        if len(slots) > self.kept.size / 2 or len(dense) * self.rows > 2**24:
+        if len(slots) > self.kept.size / 2 or len(dense) * self.rows > 2**24 or self.kept.nodes.maps:
             return self
 
         def compact(chunk: Chunk) -> Chunk:

@@ -60,8 +60,8 @@ class ProjectedLane(Lane):
         self.penalty = Penalty(np.zeros(len(free)), 1 / spectrum.values, -free, free)
 
     def projection(self) -> Floats:
-        """Each direction as weights on the slots."""
-        return self.scaling.as_fit(self._terms, self._directions, np.zeros(self.size)).table().T
+        """(slots, directions)"""
+        return self.scaling.as_fit(self._terms, self._directions, np.zeros(self.size)).table()
 
     def _expand(self, places: Ints, coefs: Floats) -> tuple[Ints, Floats]:
         return np.arange(len(self._terms)), coefs @ self._directions[places]

@@ -103,10 +103,11 @@ class Likelihood:
 
     def _gradient(self, fit: Fit) -> Floats:
         """Along each varying term of the final fit."""
-        whole, table = self.whole, fit.table().T.copy()
+        whole, table = self.whole, self._kept.nodes.to_nodes(fit.table()).T.copy()
         sums = np.zeros(table.shape)
         for chunk in self._kept:
             chunk.add_sums(sums, self._family.pull(chunk.response, chunk.linear(table)) * chunk.weights)
+        self._kept.nodes.to_terms(sums.T)
         terms, _ = stacked([whole.scaling.term_map(whole.varying.terms)], [whole.varying.penalty])
         gradient = np.empty(terms.slots.shape)
         term_sums(gradient, terms, np.arange(1), sums, np.array([1 / whole.centered.weight]))
@@ -133,8 +134,12 @@ class Likelihood:
         ends = 1 + np.cumsum([lane.size for lane in lanes])
 
         def project(chunk: Chunk) -> Chunk:
-            parts = in_threads(lambda lane: chunk.times(lane.projection().copy()), lanes, np.inf)
-            return chunk._replace(dense=np.vstack([chunk.dense[ONE], *parts]), levels=chunk.levels[:0])
+            parts = in_threads(
+                lambda lane: chunk.times(self._kept.nodes.to_nodes(lane.projection()).T.copy()), lanes, np.inf
+            )
+            return chunk._replace(
+                dense=np.vstack([chunk.dense[ONE], *parts]), levels=chunk.levels[:0], values=chunk.values[:0]
+            )
 
         maps = [
             TermMap(np.arange(end - lane.size, end), np.full(lane.size, -1), np.zeros(lane.size), np.ones(lane.size))

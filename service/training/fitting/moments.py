@@ -11,9 +11,13 @@ import numpy as np
 
 from service.schema import Flags, Floats, Ints
 from service.solvers.problem import Data, Gram, LostDigits, Rows
+from service.solvers.threads import in_threads
 from service.training.design import kernels
 from service.training.design.design import FIRST_NUMBER, ONE, RESPONSE, Batch, Design
+from service.training.planning.plan import Plan
 
+_FLAT_RAMP = 1e-6  # A grid's terms are not shifted, so a constant one keeps this much round-off.
+_MOST_TO_LEARN_FROM = 2**26
 _CANCELLATION = 1e-6  # A variance this far below its raw moment has lost too many digits.
 
 
@@ -47,19 +51,21 @@ class Centered:
         return Gram(gram, scaled[:, RESPONSE] * varies)
 
 
-def add_products(products: Floats, dense: Floats, levels: Ints, weights: Floats, *, is_weighted: bool = True) -> None:
-    """Add Z'WZ. Where a slot is a level's, only the lower triangle gets it."""
+def add_products(
+    products: Floats, dense: Floats, levels: Ints, values: Floats, weights: Floats, *, is_weighted: bool = True
+) -> None:
+    """Add Z'WZ, by node. Where a slot is not dense, only the lower triangle gets it."""
     weighted = dense * np.sqrt(weights) if is_weighted else dense
     products[: len(dense), : len(dense)] += weighted @ weighted.T
     if len(levels):
-        kernels.add_level_products(products, dense, levels, weights)
+        kernels.add_level_products(products, dense, levels, values, weights)
 
 
 class Moments(ABC):
     def __init__(self, design: Design) -> None:
         self.design = design
-        self._gappy = np.flatnonzero(design.gap_slots >= 0)
-        self._indicators = design.gap_slots[self._gappy]
+        self._gappy = np.flatnonzero(design.slots.gap_slots >= 0)
+        self._indicators = design.slots.gap_slots[self._gappy]
 
     @abstractmethod
     def centered(self, folds: Flags) -> Centered: ...
@@ -84,6 +90,7 @@ class Moments(ABC):
         scales = np.sqrt(np.maximum(variances, 0))
         # Round-off, ours or that of whoever computed the column, is not variance.
         scales[scales <= 1e-13 * np.abs(means) + 1e-15 * np.abs(means + self.design.slots.shifts)] = 0
+        scales[scales <= _FLAT_RAMP * self.design.slots.units] = 0
         for levels in self.design.slots.level_sets:
             if np.count_nonzero(means[levels]) == 1:
                 scales[levels] = 0
@@ -95,19 +102,20 @@ class CrossProducts(Moments):
         super().__init__(design)
         slots, folds = design.slots, design.partition.test_fold
         self._products = np.zeros((folds, slots.size, slots.size))
-        design.sweep(self._add, range(folds), (slots.dense_size + 4 * len(slots.level_sets)) ** 2 / 8)
-        for products in self._products if slots.level_sets else []:
-            kernels.mirror(products)
-        self._total = self._products.sum(axis=0)
+        design.sweep(self._add, range(folds), (slots.dense_size + 4 * slots.entries) ** 2 / 8)
 
-    @staticmethod
-    def suits(design: Design) -> bool:
-        rows = design.partition.final.rows
-        return rows > design.slots.size and rows >= 20 * design.partition.test_fold
+        def complete(products: Floats) -> None:
+            kernels.mirror(products)
+            slots.nodes.products_to_terms(products)
+
+        in_threads(complete, self._products if slots.entries else [], slots.size**2)
+        self._total = self._products.sum(axis=0)
 
     def _add(self, batch: Batch) -> None:
         is_weighted = self.design.rows.is_weighted
-        add_products(self._products[batch.fold], batch.dense, batch.levels, batch.weights, is_weighted=is_weighted)
+        add_products(
+            self._products[batch.fold], batch.dense, batch.levels, batch.values, batch.weights, is_weighted=is_weighted
+        )
 
     def centered(self, folds: Flags) -> Centered:
         # The total minus a fold would cancel where that fold holds an outlier, so add up the others.
@@ -145,7 +153,8 @@ class RowFactors(Moments):
         def add(batch: Batch) -> None:
             rows = np.zeros((size, len(batch.rows)))
             rows[: len(batch.dense)] = batch.dense
-            rows[batch.levels, np.arange(len(batch.rows))] = 1
+            rows[batch.levels, np.arange(len(batch.rows))] = batch.values if len(batch.values) else 1
+            batch.nodes.to_terms(rows)
             own = by_fold[batch.fold]
             own.append(rows * np.sqrt(batch.weights) if design.rows.is_weighted else rows)
             if sum(factor.shape[1] for factor in own) > 2 * size + 100:
@@ -174,3 +183,10 @@ class RowFactors(Moments):
     def squares(self, fold: int | None, slots: Ints, values: Floats) -> Floats:
         images = values @ self._of(fold)[slots]
         return np.vecdot(images, images)
+
+
+def quickest_moments(design: Design, plan: Plan) -> type[CrossProducts | RowFactors]:
+    rows, folds, size = design.partition.final.rows, design.partition.test_fold, design.slots.size
+    # Learning weights needs a Gram matrix, however few the rows.
+    needs_gram = plan.learns_weights and folds * size**2 <= _MOST_TO_LEARN_FROM
+    return CrossProducts if needs_gram or (rows > size and rows >= 20 * folds) else RowFactors

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from service.schema import Ints
-from service.solvers.problem import Data, Penalty
+from service.schema import Floats, Ints
+from service.solvers.problem import Data, Gram, Penalty
 from service.training.design.design import RESPONSE
 from service.training.design.splits import Split
 from service.training.fitting.candidate import Variant
+from service.training.fitting.evidence import Prior, Regression
 from service.training.fitting.moments import Moments
 from service.training.fitting.scaling import Scaling
 from service.training.fitting.selection import best_terms, score_terms
@@ -24,41 +25,91 @@ class Selection:
     penalty: Penalty
 
     def subset(self, places: Ints) -> "Selection":
-        return replace(
-            self, terms=self.terms[places], data=self.data.subset(places), penalty=self.penalty.subset(places)
-        )
+        if len(places) == len(self.terms) and (places[1:] > places[:-1]).all():
+            return self
+        return Selection(self.terms[places], self.data.subset(places), self.penalty.subset(places))
 
 
 class SplitProblem:
     def __init__(self, moments: Moments, split: Split, rules: TermRules) -> None:
         self.design = design = moments.design
-        self.split = split
+        self.split, self._rules = split, rules
         self.centered = centered = moments.centered(split.trains_on)
         self.scaling = Scaling(design, split.number, centered)
         self.slots, self.scales = self.scaling.slots, self.scaling.scales
         self.mean_response = centered.means[RESPONSE] + design.slots.shifts[RESPONSE]
+        self._prior = Prior(*rules.priors[split.number]) if rules.priors else None
 
         terms = np.flatnonzero(self.scales)
-        factors, lower, upper = rules.by_column.take(design.term_columns[terms], axis=1)
-        scales = self.scales[terms]
-        # Terms are always solved standardized. A penalty in their own units is a weight on each.
-        weights = (factors, factors) if rules.standardize else (factors / scales, factors / scales**2)
-        penalty = Penalty(*weights, lower * scales, upper * scales)
-        self.varying = Selection(terms, centered.standardized(self.slots[terms]), penalty)
+        if self._prior:  # Pairs that only other splits chose are left out.
+            terms = terms[self._prior.variances[design.blocks.of_term[terms]] > 0]
+        self.varying = Selection(terms, centered.standardized(self.slots[terms]), self._penalty(terms))
         self.scores = score_terms(rules.score, design, centered, self.slots[terms], split.rows) if rules.score else None
         self._selections: dict[Variant, Selection] = {}
 
+    def _penalty(self, terms: Ints) -> Penalty:
+        """Terms are always solved standardized. A penalty on any other scale is a weight on each."""
+        by_column, scales = self._rules.by_column, self.scales[terms]
+        factors, lower, upper = by_column.take(self.design.term_columns[terms], axis=1)
+        sizes = np.ones(len(terms)) if self._rules.standardize else 1 / scales
+        if self.design.is_flexible:
+            blocks = self.design.blocks
+            partners, is_open = blocks.partners[terms], ~blocks.takes_bounds[terms]
+            factors = np.where(partners < 0, factors, np.maximum(factors, by_column[0, partners]))
+            lower[is_open], upper[is_open] = -np.inf, np.inf
+            sizes = np.where(blocks.is_flexible[terms], self._block_sizes(terms), sizes)
+        return Penalty(factors * sizes, factors * sizes**2, lower * scales, upper * scales)
+
+    def _block_sizes(self, terms: Ints) -> Floats:
+        units = self.design.slots.units[self.slots[terms]]
+        return self.design.blocks.sizes(terms, self.scales[terms] / np.where(units > 0, units, 1))
+
+    def regression(self, selection: Selection) -> Regression:
+        gram, terms, blocks = selection.data.as_gram(), selection.terms, self.design.blocks
+        gram = Gram(gram.matrix, gram.cross / (self.centered.scales[RESPONSE] or 1.0))
+        return Regression(gram, self._block_sizes(terms), blocks.of_term[terms], blocks.kinds, self.split.rows)
+
     def selection(self, variant: Variant) -> Selection:
-        if variant.k is None or self.scores is None:
-            return self.varying
         if variant not in self._selections:
-            self._selections[variant] = self.varying.subset(best_terms(self.scores, variant.k))
+            if variant.k is not None and self.scores is not None:
+                offered = self.selection(replace(variant, k=None))
+                scores = self.scores[self.varying.terms.searchsorted(offered.terms)]
+                self._selections[variant] = offered.subset(best_terms(scores, variant.k))
+            else:
+                self._selections[variant] = self._offered(is_straight=variant.flexible is False)
         return self._selections[variant]
 
+    def _offered(self, *, is_straight: bool) -> Selection:
+        if not self.design.is_flexible:
+            return self.varying
+        blocks = self.design.blocks
+        left_out = blocks.is_flexible if is_straight else blocks.is_replaced
+        offered = self.varying.subset(np.flatnonzero(~left_out[self.varying.terms]))
+        return offered if is_straight or self._prior is None else self._with_learned_weights(offered, self._prior)
+
+    @property
+    def learned_lambda(self) -> float | None:
+        """Where weights are learned, the lambda at which least squares' ridge penalty is the prior's own."""
+        return self._rules.columns / self.design.partition.final.rows if self._prior else None
+
+    def _with_learned_weights(self, selection: Selection, prior: Prior) -> Selection:
+        """After one more update, now with the pairs."""
+        if not len(selection.terms):
+            return selection
+        regression = self.regression(selection)
+        ridges = regression.update(prior)[0].ridges(regression.blocks, self.split.rows)
+        sizes = regression.sizes * np.sqrt(ridges / (self.learned_lambda or 1))
+        factors = selection.penalty.l1_weights**2 / np.maximum(selection.penalty.l2_weights, 1e-300)
+        penalty = selection.penalty._replace(l1_weights=factors * sizes, l2_weights=factors * sizes**2)
+        return replace(selection, penalty=penalty)
+
     def redundancy(self, terms: Ints) -> int:
-        """One-hot columns that have all their levels among these terms, and so sum to a constant."""
-        if not self.design.slots.level_sets:
+        """Blocks that have all their varying terms among these, and so sum to a constant."""
+        if not self.design.slots.entries:
             return 0
-        columns = self.design.term_columns
-        present = np.bincount(columns[self.varying.terms], minlength=columns[-1] + 1)
-        return int(((np.bincount(columns[terms], minlength=len(present)) == present) & (present > 1)).sum())
+        blocks = self.design.blocks
+        varying, among = (
+            np.bincount(blocks.of_term[own], blocks.sums_to_one[own], len(blocks.kinds))
+            for own in (self.varying.terms, terms)
+        )
+        return int(((among == varying) & (varying > 1)).sum())

@@ -34,9 +34,16 @@ class Fit:
 
     def table(self) -> Floats:
         """(all slots, points), for `Batch.times`."""
-        table = np.zeros((self.size, len(self.values)))
-        table[self.slots] = self.values.T
+        table = self.weights_on(self.slots, self.size)
         table[ONE] += self.shift
+        return table
+
+    def weights_on(self, places: Ints, size: int) -> Floats:
+        """(size, points), with its slots at these places. Several terms may share the indicator of a column's gaps."""
+        table, own = np.zeros((size, len(self.values))), len(self.terms) + 1
+        table[places[:own]] = self.values.T[:own]
+        if own < len(places):
+            np.add.at(table, places[own:], self.values.T[own:])
         return table
 
 
@@ -52,7 +59,7 @@ class Scaling:
 
     def term_map(self, terms: Ints) -> TermMap:
         slots = self.slots[terms]
-        return TermMap(slots, self.design.gap_slots[slots], self.means[slots], 1 / self.scales[terms])
+        return TermMap(slots, self.design.slots.gap_slots[slots], self.means[slots], 1 / self.scales[terms])
 
     def constant(self, linear: float) -> Fit:
         return Fit(_ONE[:0], _ONE, np.zeros((1, 1)), linear, self.design.slots.size, np.array([linear]))
@@ -69,8 +76,8 @@ class Scaling:
         coefs, own_means = standardized / self.scales[terms], means[own_slots]
         slots, values = [own_slots, _ONE], [coefs, (bases - coefs @ own_means)[:, None]]
         # A gap counts as its term's mean, and an unseen level as the means of all its column's terms.
-        if len(gappy := np.flatnonzero(design.gap_slots[own_slots] >= 0)):
-            slots.append(design.gap_slots[own_slots[gappy]])
+        if len(gappy := np.flatnonzero(design.slots.gap_slots[own_slots] >= 0)):
+            slots.append(design.slots.gap_slots[own_slots[gappy]])
             values.append(coefs[:, gappy] * own_means[gappy])
         for feature_terms, unseen in self._unseen:
             own = slice(*np.searchsorted(terms, [feature_terms[0], feature_terms[-1] + 1]))

@@ -11,7 +11,7 @@ from service.solvers.spectrum import rough_least_squares
 from service.solvers.threads import in_threads
 from service.training.design.design import RESPONSE
 from service.training.design.splits import Split
-from service.training.fitting.candidate import Candidate
+from service.training.fitting.candidate import Candidate, Variant
 from service.training.fitting.fitter import OVERWHELMING, SplitFits, Start
 from service.training.fitting.moments import Moments
 from service.training.fitting.problem import Selection, SplitProblem
@@ -45,7 +45,9 @@ class SquaredLoss:
                     check_path(selection.data, coefs, l1, l2, selection.penalty)
                 paths.append(problem.scaling.as_fit(selection.terms, coefs))
                 report(next(finished) / (len(splits) * len(candidates)))
-            unpenalized = problem.scaling.as_fit(problem.varying.terms, rough_least_squares(problem.varying.data)[None])
+            # Curves that need learned weights are far too many to go unpenalized, so straight lines are the yardstick.
+            plain = problem.selection(Variant(flexible=False if self._rules.priors else None))
+            unpenalized = problem.scaling.as_fit(plain.terms, rough_least_squares(plain.data)[None])
             return SplitFits(paths, problem.scaling.constant(problem.mean_response), unpenalized)
 
         operations = design.slots.size**2 * len(candidates) * len(candidates[0].lambdas)

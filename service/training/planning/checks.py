@@ -14,7 +14,6 @@ from service.training.planning.config import TrainingConfig, ValidationConfig
 from service.training.planning.memory import check_memory
 from service.training.planning.plan import Plan, make_plan
 
-_DEFAULT_FOLDS = 10
 _LARGEST_LOG = 100
 
 
@@ -35,7 +34,7 @@ def _most_folds(plan: Plan, rows: int) -> int:
     if cv is None or plan.is_closed_form_loo:
         return 1
     own_folds = plan.splitter.distinct if plan.splitter and cv.scheme == "fold" else None
-    return min(rows if cv.folds == "loo" else cv.folds or own_folds or _DEFAULT_FOLDS, rows, limits.FOLDS)
+    return min(rows if cv.folds == "loo" else cv.folds or own_folds or plan.usual_folds, rows, limits.FOLDS)
 
 
 def _check_columns(plan: Plan, rows: int) -> None:
@@ -150,7 +149,7 @@ def check_row_count(rows: int, plan: Plan, *, exact: bool) -> None:
             f"Leave-one-out refits for each row, up to {limits.FOLDS:,}, and there are {train:,}. "
             "Send a number in `cv.folds`, or use gaussian ridge without bounds, which has a closed form."
         )
-    check_fold_size(train // fold_count(cv, train, "training rows"), plan.metric)
+    check_fold_size(train // fold_count(cv, plan.usual_folds, train, "training rows"), plan.metric)
 
 
 def check_fold_size(smallest: int, metric: Metric) -> None:
@@ -160,8 +159,8 @@ def check_fold_size(smallest: int, metric: Metric) -> None:
         )
 
 
-def fold_count(cv: ValidationConfig, available: int, things: str) -> int:
-    folds = available if cv.folds == "loo" else cv.folds or max(min(_DEFAULT_FOLDS, available), 2)
+def fold_count(cv: ValidationConfig, usual: int, available: int, things: str) -> int:
+    folds = available if cv.folds == "loo" else cv.folds or max(min(usual, available), 2)
     if folds > available:
         raise InvalidInput(
             f"{folds} folds need at least {folds} {things}, and there are {available}. "

@@ -14,6 +14,7 @@ from service.model.summary import PenaltyType
 from service.schema import Schema
 from service.tables.cells.reading import ColumnType
 from service.tables.options import ReadOptions, Token
+from service.training.planning.terms import AUTO, Auto, TermsConfig, spelled_out
 
 Value = TypeVar("Value")
 Number = Annotated[float, Field(strict=True, ge=-1e100, le=1e100)]
@@ -31,7 +32,7 @@ else:
     FamilyName = Literal[("auto", *FAMILY_NAMES)]
 Scheme = Literal["rows", "group", "time", "fold"]
 
-DEFAULT_LAMBDAS = 100
+_DEFAULT_LAMBDAS, _LAMBDAS_WITH_LEARNED_WEIGHTS = 100, 31
 
 
 def _or_just(key: str, section: Any, short: Any) -> BeforeValidator:
@@ -65,8 +66,9 @@ ByColumn = Annotated[dict[str, Value], Field(fail_fast=True)]
 class PenaltyConfig(Schema):
     """The objective is deviance/(2n) + lambda * (l1_ratio * sum|b| + (1 - l1_ratio)/2 * sum b^2)."""
 
-    type: PenaltyType = "elastic_net"
-    """Ridge shrinks every coefficient, lasso sets some to 0, and elastic net mixes the two."""
+    type: PenaltyType | Auto = "elastic_net"
+    """Ridge shrinks every coefficient, lasso sets some to 0, and elastic net mixes the two. `auto` is the default where
+    terms are chosen from the data."""
     lambdas: Lambdas | None = None
     """The strengths to try; 0 is no penalty. By default, 100 from the data."""
     l1_ratios: Ratios | None = None
@@ -104,7 +106,8 @@ class ValidationConfig(Schema):
     """How the penalty is chosen. Everything learned from data is learned again in each fold."""
 
     folds: Folds | None = None
-    """The number of folds, or `loo` for leave-one-out. By default 10, or fewer if rows are fewer."""
+    """The number of folds, or `loo` for leave-one-out. By default 10, or fewer if rows are fewer. Where terms are
+    chosen from 2,000 rows or more, 5."""
     shuffle: StrictBool = True
     """Whether rows, or groups, are shuffled before they are dealt into folds."""
     seed: Seed = 0
@@ -191,6 +194,9 @@ class TrainingConfig(Request):
     """By column, a type that overrides the detected one, such as `categorical` for a postcode."""
     read: ReadOptions = Field(default_factory=ReadOptions)
     """How to read the table. With `dataset_id`, only the options for cells apply, such as `decimal`."""
+    terms: Literal["linear", "auto"] | TermsConfig = "linear"
+    """`linear` is a straight line for each number. `auto` chooses curves, pairs, calendar terms, gap indicators, limits
+    and the target's scale from the data."""
     fill: Number | ByColumn[Number] | None = None
     """What a gap in a numeric feature counts as, instead of the training mean: one number for all, or by column."""
     drop_duplicates: StrictBool = False
@@ -246,7 +252,22 @@ class TrainingConfig(Request):
         else:
             default = len(self.default_mixes) if penalty.type == "elastic_net" else 1
             paths, points = len(set(penalty.l1_ratios or [])) or default, len(set(penalty.lambdas or []))
-        return paths * max(len(self.ks), 1), points or DEFAULT_LAMBDAS
+        terms = spelled_out(self.terms)
+        if terms and terms.weights == "learned" and penalty.type in (AUTO, "ridge"):
+            points = points or (_LAMBDAS_WITH_LEARNED_WEIGHTS if self.cv else 1)
+        if terms and terms.is_chosen_from_data and self.cv:  # Straight lines are tried too.
+            paths += 2 if penalty.type == AUTO else paths
+        return paths * max(len(self.ks), 1), points or _DEFAULT_LAMBDAS
+
+    @model_validator(mode="after")
+    def _suits_terms(self) -> Self:
+        terms, penalty = spelled_out(self.terms), self.penalty
+        is_open = "type" not in penalty.model_fields_set and not (penalty.l1_ratios or penalty.is_textbook)
+        if terms and terms.is_chosen_from_data and is_open:
+            penalty.type = AUTO
+        if terms and terms.weights == "learned" and not self.standardize:
+            raise ValueError("`terms` with learned weights set each column's scale; leave out `standardize`")
+        return self
 
     @model_validator(mode="after")
     def _feasible_search(self) -> Self:

@@ -1,5 +1,6 @@
 """Resolve a config against a dataset's columns."""
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,8 +26,10 @@ from service.tables.table import refuse_uncalculated
 from service.training.planning.config import Ordinal, TrainingConfig
 from service.training.planning.identifiers import reason_to_drop
 from service.training.planning.target import choose_family
+from service.training.planning.terms import AUTO, TermsConfig, TermsPlan, named_columns, plan_terms, spelled_out
 
 NUMERIC_ROLES = ("weight_column", "offset_column", "exposure_column")
+_FEWER_FOLDS, _ROWS_FOR_FEWER_FOLDS = 5, 2_000  # Where terms are chosen, each fold costs much and adds little.
 
 
 @dataclass
@@ -36,6 +39,11 @@ class TermRules:
     by_column: Floats  # (3, columns): the penalty's factor, and the least and greatest coefficient in own units.
     standardize: bool
     score: str | None  # Of `select_k_best`.
+    priors: Sequence[tuple[Floats, float]] = ()  # Where weights are learned, each split's so far.
+
+    @property
+    def columns(self) -> int:
+        return self.by_column.shape[1]
 
 
 @dataclass
@@ -52,6 +60,12 @@ class Plan:
     encoders: dict[str, Encoder]  # By name, of the categorical columns that are not one-hot.
     file_options: FileOptions
     notices: list[Notice]
+    terms: TermsPlan | None = None
+    usual_folds: int = 10
+
+    @property
+    def learns_weights(self) -> bool:
+        return self.terms is not None and self.terms.learns_weights
 
     @cached_property
     def offsets(self) -> list[Offset]:
@@ -60,7 +74,7 @@ class Plan:
 
     @property
     def is_closed_form_loo(self) -> bool:
-        return self.config.is_ridge_loo and self.family.is_least_squares
+        return self.config.is_ridge_loo and self.family.is_least_squares and not self.learns_weights
 
     @property
     def needs_classes(self) -> bool:
@@ -101,6 +115,7 @@ def make_plan(dataset: Dataset, config: TrainingConfig) -> Plan:
 
     asked_for = {*(config.features or []), *config.types, *config.encoders, *config.penalty.factors}
     asked_for |= {*config.penalty.bounds, *(config.fill if isinstance(config.fill, dict) else [])}
+    asked_for |= named_columns(spelled_out(config.terms), Names(columns))
     features, notices = [], []
     for name in candidates:
         if name not in asked_for and (reason := reason_to_drop(columns[name], profile)):
@@ -112,7 +127,7 @@ def make_plan(dataset: Dataset, config: TrainingConfig) -> Plan:
     for notice in profile.warnings:
         if notice.column is None or (notice.column in as_detected and notice.code != "unreadable_column"):
             notices.append(notice)
-    return Plan(
+    plan = Plan(
         config=config,
         table_rows=profile.rows,
         target=target,
@@ -126,6 +141,31 @@ def make_plan(dataset: Dataset, config: TrainingConfig) -> Plan:
         file_options=_file_options(profile),
         notices=notices,
     )
+    if terms := spelled_out(config.terms):
+        _add_terms(plan, terms, Names(columns))
+    if config.penalty.type == AUTO and not plan.learns_weights:
+        config.penalty.type = "ridge" if terms and profile.rows > plan.most_terms else "elastic_net"
+    return plan
+
+
+def _add_terms(plan: Plan, asked: TermsConfig, names: Names) -> None:
+    config, least = plan.config, plan.target.min or 0
+    plan.terms = terms = plan_terms(asked, plan.features, names, set(config.penalty.bounds))
+    if terms.learns_weights and plan.most_terms > limits.TERMS_TO_LEARN_WEIGHTS:
+        if not asked.is_chosen_from_data or not (config.cv or config.penalty.lambdas or config.penalty.is_textbook):
+            raise InvalidInput(
+                f"Weights can be learned for {limits.TERMS_TO_LEARN_WEIGHTS:,} straight terms, and the columns make "
+                f"{plan.most_terms:,}. Send `terms` auto with `cv`, or use fewer columns."
+            )
+        terms.learns_weights, terms.pairs = False, terms.pairs or []
+    if asked.hold not in (None, AUTO) and not plan.family.is_least_squares:
+        raise InvalidInput(
+            f"`terms.hold` is for the gaussian family, and this job's is {plan.family.name}. Leave it out."
+        )
+    is_open = config.terms == AUTO and terms.learns_weights and plan.family.is_linear and not plan.offsets
+    terms.may_take_log = is_open and least > 0
+    if config.cv and asked.is_chosen_from_data and plan.table_rows >= _ROWS_FOR_FEWER_FOLDS:
+        plan.usual_folds = _FEWER_FOLDS
 
 
 def _metric(name: str | None, family: Family) -> Metric:

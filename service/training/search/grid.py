@@ -1,6 +1,7 @@
 """The paths to try: the caller's strengths, or a grid from the data that all splits share."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -8,36 +9,47 @@ from service.schema import Floats
 from service.training.fitting.candidate import Candidate, Variant
 from service.training.fitting.fitter import Fitter, Start
 from service.training.fitting.problem import Selection
-from service.training.planning.config import DEFAULT_LAMBDAS, PenaltyConfig
+from service.training.planning.config import PenaltyConfig
 
 # How far below its top a default grid ends. The search goes deeper while the score still improves there.
 _SPANS = (1e-4, 1e-7, 1e-10)
 _WIDE_SPANS = (1e-3, 1e-5, 1e-7)
 DEPTHS = len(_SPANS)
 _NEARLY_EMPTY = 1e3  # Ridge shrinks a direction to a thousandth at this many times its eigenvalue.
+_AROUND_LEARNED, _AT_LEARNED = (128, 1 / 8), (2, 2)  # Multiples of a learned penalty, which is usually a little weak.
 _RIDGE_DEPTH = 1e-2  # Ridge fades more slowly than the lasso, so its grid goes this much further.
 _FADED_L2 = 10  # Beside an L1 part, this many times the span is a negligible l2.
 
 
 def make_grid(
-    fitter: Fitter, penalty: PenaltyConfig, mixes: tuple[float, ...], variants: list[Variant], depth: int
+    fitter: Fitter, penalty: PenaltyConfig, mixes: tuple[float, ...], variants: list[Variant], points: int, depth: int
 ) -> list[Candidate]:
     """`mixes` are elastic net's, unless the penalty has its own l1_ratios."""
     problem, rows = fitter.whole, fitter.whole.split.rows
     if penalty.is_textbook:
-        paths = _textbook_paths(penalty, rows)
-    else:
-        span = (_WIDE_SPANS if len(problem.varying.terms) >= rows else _SPANS)[depth]
-        paths, start = [], fitter.start()
-        for l1_share, l2_share in _shares(penalty, mixes, start.unit):
-            if penalty.lambdas:
-                lambdas = _descending(penalty.lambdas)
-            else:
-                top, bottom = _default_ends(problem.varying, start, l1_share, l2_share, span)
-                lambdas = top * (bottom / top) ** (np.arange(DEFAULT_LAMBDAS) / (DEFAULT_LAMBDAS - 1))
+        return [replace(path, variant=variant) for variant in variants for path in _textbook_paths(penalty, rows)]
+    start = fitter.start()
+
+    @cache
+    def lambdas_of(offered: Variant, l1_share: float, l2_share: float) -> Floats:
+        if penalty.lambdas:
+            return _descending(penalty.lambdas)
+        selection, learned = problem.selection(offered), problem.learned_lambda
+        if learned and offered.flexible is not False and not l1_share:
+            top, bottom = learned * start.curvature * np.array(_AROUND_LEARNED if points > 1 else _AT_LEARNED)
+        else:
+            own = replace(start, gradient=start.gradient[problem.varying.terms.searchsorted(selection.terms)])
+            span = (_WIDE_SPANS if len(selection.terms) >= rows else _SPANS)[depth]
+            top, bottom = _default_ends(selection, own, l1_share, l2_share, span)
+        return top * (bottom / top) ** (np.arange(points) / max(points - 1, 1))
+
+    candidates = []
+    for variant in variants:
+        for l1_share, l2_share in _shares(penalty, mixes, start.unit, variant):
+            lambdas = lambdas_of(replace(variant, k=None), l1_share, l2_share)
             l1, l2 = 2 * rows * l1_share * lambdas, rows * l2_share * lambdas
-            paths.append(Candidate(lambdas, np.full(len(lambdas), l1_share), l1, l2, is_textbook=False))
-    return [replace(path, variant=variant) for variant in variants for path in paths]
+            candidates.append(Candidate(lambdas, np.full(len(lambdas), l1_share), l1, l2, False, variant))
+    return candidates
 
 
 def _descending(values: list[float] | None) -> Floats:
@@ -56,9 +68,12 @@ def _textbook_paths(penalty: PenaltyConfig, rows: int) -> list[Candidate]:
     return paths
 
 
-def _shares(penalty: PenaltyConfig, mixes: tuple[float, ...], unit: float) -> list[tuple[float, float]]:
+def _shares(
+    penalty: PenaltyConfig, mixes: tuple[float, ...], unit: float, variant: Variant
+) -> list[tuple[float, float]]:
     """Each l1_ratio, with 1 minus it worked out apart, since a large `unit` puts it very near 1."""
-    if ratios := {"ridge": [0.0], "lasso": [1.0]}.get(penalty.type, penalty.l1_ratios):
+    automatic = [0.0, 1.0] if variant.flexible is False else [0.0]  # Learned weights do the lasso's work.
+    if ratios := {"ridge": [0.0], "lasso": [1.0], "auto": automatic}.get(penalty.type, penalty.l1_ratios):
         return [(ratio, 1 - ratio) for ratio in dict.fromkeys(ratios)]
     weights = [(mix * unit, 1 - mix) for mix in mixes]
     return [(l1 / (l1 + l2), l2 / (l1 + l2)) for l1, l2 in weights]

@@ -78,5 +78,5 @@ class Scorer:
                 totals[batch.fold][place] += Totals.of([metric], batch.response, predicted, batch.weights)
 
         slots, points = self.design.slots, sum(len(fit.values) for fit in next(iter(fits.values())))
-        self.design.sweep(add, list(fits), points * (slots.dense_size / 8 + len(slots.level_sets) + 2))
+        self.design.sweep(add, list(fits), points * (slots.dense_size / 8 + slots.entries + 2))
         return list(totals.values())

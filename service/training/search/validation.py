@@ -70,14 +70,14 @@ class Refitted:
         """The jackknife: splits share most of their rows, so their spread is scaled up by what they share."""
         fits = [fits.paths[candidate] for fits in self._fits.values()]
         slots = np.flatnonzero(np.bincount(np.concatenate([fit.slots for fit in fits])))
-        mean = np.zeros((len(fits[0].values), len(slots)))
-        for fit in fits:
-            mean[:, slots.searchsorted(fit.slots)] += fit.values / self.folds
+
+        def weights(fit: Fit) -> Floats:
+            return fit.weights_on(slots.searchsorted(fit.slots), len(slots)).T
+
+        mean = sum(map(weights, fits)) / self.folds
 
         def squares_about_mean(fit: Fit) -> Floats:
-            deviations = -mean
-            deviations[:, slots.searchsorted(fit.slots)] += fit.values
-            return self._scorer.moments.squares(None, slots, deviations)
+            return self._scorer.moments.squares(None, slots, weights(fit) - mean)
 
         squares = np.nansum(in_threads(squares_about_mean, fits, len(slots) * fits[0].values.size), axis=0)
         is_forward = self._splits[0].held_out != 0  # Then splits grow, and do not each leave out a like share.

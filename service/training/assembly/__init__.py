@@ -1,0 +1,1 @@
+"""Turn a finished search into the model, its details and its summary."""
