@@ -19,12 +19,13 @@ def page(service):
         yield page
 
 
-def prefilled_requests(api):
-    """Operations whose every required parameter has an example."""
+def prefilled_requests(api, of_everything):
+    """Operations whose every required parameter has an example. Order matters only to those that take input."""
     return [
         operation["operationId"]
-        for methods in api.read("/openapi.json")["paths"].values()
+        for path, methods in api.read("/openapi.json")["paths"].items()
         for operation in methods.values()
+        if of_everything or "{" in path or "requestBody" in operation
         if all(
             field.keys() & {"example", "examples"} for field in operation.get("parameters", []) if field.get("required")
         )
@@ -37,7 +38,7 @@ def test_every_prefilled_request_works_and_leaves_the_users_models_alone(page, a
     aliases = {name: ok(api.put(f"/aliases/{name}", json={"model_id": own["id"]})) for name in ("example", "live")}
     for name in (EXAMPLE_MODEL, EXAMPLE_COPY, EXAMPLE_YES_NO):
         api.delete(f"/aliases/{name}")
-    names = prefilled_requests(api)
+    names = prefilled_requests(api, of_everything=direction == 1)
     assert {"create_job", "predict", "get_plot", "get_contour", "put_alias", "get_alias"} < set(names)
 
     page.goto("/")

@@ -1,5 +1,6 @@
 """Prometheus metrics. Requests are this process's own; jobs and workers are the whole deployment's."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -7,8 +8,8 @@ from functools import cache, partial
 from typing import get_args
 
 import sqlalchemy as sa
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from service.api.tasks.lanes import Lanes
 from service.api.tasks.prediction_output import RowCounts
@@ -19,6 +20,7 @@ from service.store.records import MODEL_PREFIX
 from service.store.store import Store
 
 _BUCKETS = (0.001, 0.005, 0.02, 0.1, 0.5, 2, 10, 60)
+_START_OF_AN_ID = f"{MODEL_PREFIX}_"
 
 
 class Monitoring:
@@ -37,19 +39,29 @@ class Monitoring:
         in_lane = Gauge("shrinkage_lane_requests", "Requests running or waiting.", ["lane"], registry=self.registry)
         for lane in lanes.all:
             in_lane.labels(lane.name).set_function(partial(getattr, lane, "requests"))
-        predicted = Counter("shrinkage_predicted_rows", "Rows predicted.", ["alias"], registry=self.registry)
-        flagged = Counter("shrinkage_flagged_rows", "Rows with a warning.", ["alias", "code"], registry=self.registry)
-        self._predicted_rows, self._flagged_rows = cache(predicted.labels), cache(flagged.labels)
+        # By their labels. Only the event loop adds to them, so they need not cost each prediction a lock.
+        self._predicted_rows: dict[str, int] = defaultdict(int)
+        self._flagged_rows: dict[tuple[str, str], int] = defaultdict(int)
         self.registry.register(self)
 
     def count_rows(self, name: str, counts: RowCounts) -> None:
         """`name` has led to a model. Ids share one series, since every job makes another."""
-        alias = "" if name.startswith(f"{MODEL_PREFIX}_") else name
-        self._predicted_rows(alias).inc(counts.predicted)
-        for code, rows in counts.flagged.items():
-            self._flagged_rows(alias, code).inc(rows)
+        alias = "" if name.startswith(_START_OF_AN_ID) else name
+        predicted, flagged = counts
+        self._predicted_rows[alias] += predicted
+        for code in flagged:
+            self._flagged_rows[alias, code] += flagged[code]
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
+        predicted = CounterMetricFamily("shrinkage_predicted_rows", "Rows predicted.", labels=["alias"])
+        for alias, rows in self._predicted_rows.copy().items():
+            predicted.add_metric([alias], rows)
+        flagged = CounterMetricFamily("shrinkage_flagged_rows", "Rows with a warning.", labels=["alias", "code"])
+        for labels, rows in self._flagged_rows.copy().items():
+            flagged.add_metric(labels, rows)
+        yield from (predicted, flagged, *self._of_the_deployment())
+
+    def _of_the_deployment(self) -> Iterator[GaugeMetricFamily]:
         gauges = []
         with suppress(Unavailable), self._store.transaction() as connection:
             status = sql.jobs.c.status

@@ -1,7 +1,8 @@
 """Score a job's model and its alias's present one on the job's test rows. Runs in a training process."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import tee
 
 import numpy as np
 
@@ -44,8 +45,8 @@ def compare(
     table = dataset.table((column.name for column in (*roles, *new.columns, *present.columns)), rows)
     own_way, present_way = None, dataset.cell_options(options)  # The new model was made to read these cells.
     predictions = [
-        Prediction(Predictor(model, model.point(None)), table, way).batches()
-        for model, way in ((new, own_way), (present, present_way))
+        Prediction(Predictor(model, model.point(None)), replace(table, batches=shared.__iter__), way).batches()
+        for model, way, shared in zip((new, present), (own_way, present_way), tee(table.batches()), strict=True)
     ]
     totals: Totals | None = None
     for (batch, of_new), (_, of_present) in zip(*predictions, strict=True):

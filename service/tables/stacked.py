@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from service import limits
 from service.errors import InvalidInput, quoted
 from service.tables.cells.reading import ColumnType, read_numbers
 from service.tables.dataset import Dataset
@@ -15,7 +16,6 @@ from service.tables.profiling.profile import Column, Profile
 from service.tables.table import UNCALCULATED
 
 _CONVENTIONS = {"numeric": ("decimal",), "date": ("day_first", "latest_year")}
-_MANY_VALUES = 1_000  # Past this, nothing is decided on the count of a column's fractions.
 _MICROSECONDS_A_DAY = 86_400e6
 
 
@@ -125,7 +125,9 @@ def _add_up(column: Column, parts: list[_Part]) -> bool:
     owns = [part.columns[column.name] for part in parts]
     way = ("numeric", None, column.unit, column.missing_values)
     are_alike = all((own.type, own.problem, own.unit, own.missing_values) == way for own in owns)
-    if column.type != "numeric" or not are_alike or column.whole or column.distinct < _MANY_VALUES:
+    # Their values cannot be counted exactly, which matters only for identifiers and classes.
+    is_continuous = not column.whole and max(own.distinct for own in owns) > limits.CLASSES
+    if not (column.type == "numeric" and are_alike and is_continuous):
         return False
     column.missing, column.distinct = sum(own.missing for own in owns), sum(own.distinct for own in owns)
     column.grouped = any(own.grouped for own in owns)

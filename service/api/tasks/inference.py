@@ -46,7 +46,7 @@ def infer(upload: Upload, loaded: LoadedModel, name: str, json_bytes: int | None
     for output in [own.name for own in request.outputs or []] or available:
         if output not in available:
             raise InvalidInput(f"There is no output {quoted(output)}. This request has {', '.join(available)}.")
-        tensor = {"name": output, "datatype": _datatype(loaded.model, output), "shape": [answer.counts.predicted]}
+        tensor = {"name": output, "datatype": _datatype(loaded.model, output), "shape": [answer.prediction.rows]}
         is_text = tensor["datatype"] == "BYTES"
         outputs.append(tensor | {"data": list(map(str, results[output])) if is_text else results[output]})
     reply = {

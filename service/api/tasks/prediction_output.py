@@ -4,9 +4,9 @@ import csv
 import io
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
@@ -22,10 +22,8 @@ from service.tables.table import Table
 
 Kept = dict[str, Any]  # By name, one batch's cells of the columns in `keep`.
 
-
-class RowCounts(NamedTuple):
-    predicted: int
-    flagged: dict[str, int]  # By the warning's code.
+Spell = Callable[[Cells, str, int], object]  # Of a column's cells, its name and their first row.
+RowCounts = tuple[int, dict[str, int]]  # The rows predicted, and by warning's code those flagged.
 
 
 class Answer:
@@ -40,7 +38,7 @@ class Answer:
 
     @property
     def counts(self) -> RowCounts:
-        return RowCounts(self.prediction.rows, self.prediction.flagged.rows)
+        return self.prediction.rows, self.prediction.flagged.rows
 
     @property
     def warning_codes(self) -> list[str]:
@@ -48,8 +46,8 @@ class Answer:
 
     def whole_document(self) -> dict[str, Any]:
         """For a table of one batch."""
-        [(kept, outputs)] = self._batches(echo.as_json)
-        return self._document(kept, outputs)
+        [(batch, outputs)] = self.prediction.batches()
+        return self._document(self._echoed(batch, echo.as_json, 0) if self._kept else {}, outputs)
 
     def write_json(self, out: IO[bytes], scratch: Path) -> None:
         """JSON wants each array whole, so batches wait in a file until all are known."""
@@ -92,10 +90,13 @@ class Answer:
             table = pa.table([*kept.values(), *columns.values()], names=names)
             arrow_csv.write_csv(table, out, arrow_csv.WriteOptions(include_header=False))
 
-    def _batches(self, echoed: Callable[[Cells, str, int], object]) -> Iterator[tuple[Kept, Outputs]]:
+    def _echoed(self, batch: Sequence[Cells], spell: Spell, first_row: int) -> Kept:
+        return {name: spell(batch[place], name, first_row) for name, place in self._kept.items()}
+
+    def _batches(self, spell: Spell) -> Iterator[tuple[Kept, Outputs]]:
         first_row = 0
         for batch, outputs in self.prediction.batches():
-            yield {name: echoed(batch[place], name, first_row) for name, place in self._kept.items()}, outputs
+            yield self._echoed(batch, spell, first_row), outputs
             first_row += len(batch[0])
 
     def _document(self, kept: Kept, outputs: Outputs) -> dict[str, Any]:
