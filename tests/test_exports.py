@@ -23,12 +23,15 @@ from sklearn.linear_model import (
     TweedieRegressor,
 )
 
-from service.exports.document import ENTRIES, ExportedLevels, ExportedModel, ExportedNumbers, ExportedOffset
+from service.exports import document
+from service.exports.document import ENTRIES, ExportedModel
 from service.exports.estimators import ESTIMATORS
 from service.exports.links import LINKS
+from service.exports.sql import grids
 from service.exports.sql.terms import ADDENDS
-from service.exports.terms import BRANCHES
+from service.exports.terms import BRANCHES, PARTS
 from service.families import FAMILIES, FAMILY_NAMES
+from service.features.calendar import CALENDAR
 from service.features.effect import Effect
 from tests.harness import ROOT, ok
 
@@ -96,17 +99,17 @@ class Fitted:
         job = ok(api.submit(table, wait=60, target="price", **RIDGE | config))
         assert job["status"] == "succeeded", job
         api.delete(f"/datasets/{job['dataset_id']}").raise_for_status()
-        self._model, route = {"id": job["model_id"]}, f"/models/{job['model_id']}/export"
+        self.model, route = {"id": job["model_id"]}, f"/models/{job['model_id']}/export"
         self.pickle = api.get(route, params={"format": "sklearn"} | self._query).raise_for_status().content
         self.pipeline = joblib.load(io.BytesIO(self.pickle))
         self.document = api.read(route, format="json", **self._query)
 
     def served(self, table):
-        return self._api.predict(self._model, table, **self._query)["predictions"]
+        return self._api.predict(self.model, table, **self._query)["predictions"]
 
     def check_pipeline(self, table, frame=None):
         frame = pd.DataFrame(table) if frame is None else frame
-        served, predictions = self._api.predict(self._model, table, **self._query), self.pipeline.predict(frame)
+        served, predictions = self._api.predict(self.model, table, **self._query), self.pipeline.predict(frame)
         if "labels" in served:
             assert predictions.tolist() == served["labels"]
             predictions = self.pipeline.predict_proba(frame)[:, 1]
@@ -419,10 +422,11 @@ def test_pipeline_loads_where_this_package_cannot_be_imported(api, tmp_path):
 def test_every_family_and_kind_of_effect_is_in_every_export():
     assert ESTIMATORS.keys() == FAMILIES.keys() and LINKS.keys() == set(FAMILY_NAMES)
     assert BRANCHES.keys() == ENTRIES.keys() == ADDENDS.keys() == set(Effect.__subclasses__())
+    assert PARTS.keys() == grids.PARTS.keys() == CALENDAR.keys()
 
 
 def test_manual_describes_every_field():
     ExportedModel.model_validate_json(re.search(r"```json\n(.*?)```", MANUAL, re.DOTALL)[1])
-    for schema in (ExportedModel, ExportedNumbers, ExportedLevels, ExportedOffset):
+    for schema in (own for name, own in vars(document).items() if name.startswith("Exported")):
         for name, field in schema.model_json_schema()["properties"].items():
             assert field["description"] and f"`{name}`" in MANUAL

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from sklearn.linear_model import (
     TweedieRegressor,
 )
 
-from service.exports.stock import compose
+from service.exports.stock import Step, compose
 from service.families import Tweedie
 from service.families.family import Label
 from service.model.predictor import Predictor
@@ -41,8 +42,19 @@ def _least_squares(fit: Predictor) -> BaseEstimator:
     return Lasso(fit.lambda_, **_PRECISE) if l1_ratio == 1 else ElasticNet(fit.lambda_, l1_ratio=l1_ratio, **_PRECISE)
 
 
+def _holding(fit: Predictor) -> list[Step]:
+    return [methodcaller("clip", *fit.model.held_within)] if fit.model.held_within else []
+
+
+def _gaussian(fit: Predictor) -> BaseEstimator:
+    if not fit.model.held_within:
+        return _least_squares(fit)
+    held = compose(*_holding(fit))
+    return TransformedTargetRegressor(_least_squares(fit), func=np.asarray, inverse_func=held, check_inverse=False)
+
+
 def _least_squares_on_logs(fit: Predictor) -> BaseEstimator:
-    smeared = compose(np.exp, partial(np.multiply, fit.smearing))
+    smeared = compose(np.exp, partial(np.multiply, fit.smearing), *_holding(fit))
     return TransformedTargetRegressor(_least_squares(fit), func=np.log, inverse_func=smeared, check_inverse=False)
 
 
@@ -73,7 +85,7 @@ def _smooth_solver(fit: Predictor, l2_strength: float) -> dict[str, Any]:
 
 
 ESTIMATORS: dict[str, Callable[[Predictor], BaseEstimator]] = {  # By `Family.key`.
-    "gaussian": _least_squares,
+    "gaussian": _gaussian,
     "log_gaussian": _least_squares_on_logs,
     "binomial": _logistic,
     "poisson": partial(_on_log_link, PoissonRegressor),

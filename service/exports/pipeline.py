@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from service.exports.cells import typed_columns
 from service.exports.estimators import constant_estimator, linear_estimator
 from service.exports.terms import BRANCHES
+from service.features.grid import Grid
 from service.model.inputs import level_index
 from service.model.model import Model
 from service.model.points import Point
@@ -35,6 +36,8 @@ def _linear_pipeline(fit: Predictor, standardize: bool) -> Pipeline:
     levels = {model.columns[column].name: lookup.levels for column, lookup in model.lookups.items()}
     # Leaving out terms whose coefficient is 0 does not move the optimum.
     kept = fit.has_weight[model.terms.column] & (True if model.terms.selected is None else model.terms.selected)
+    for grid in (own for own in model.effects if isinstance(own, Grid)):
+        kept[grid.terms] &= fit.has_weight[grid.columns].all()  # A pair's terms are listed under its first column.
     effects = [effect for effect in model.effects if kept[effect.terms].any() or not len(effect.terms)]
     branches = [BRANCHES[type(effect)](fit, effect, kept[effect.terms]) for effect in effects]
     parts = [(f"terms_{place}", branch.transformer, branch.columns) for place, branch in enumerate(branches)]

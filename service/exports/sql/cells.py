@@ -6,6 +6,7 @@ import numpy as np
 
 from service.exports.document import ExportedLevels
 from service.exports.sql.dialects import ASCII_LOWER, Dialect, identifier, number
+from service.model.model import Model
 from service.tables.cells.arrays import BLANKS
 from service.tables.cells.gaps import declared_values
 from service.tables.cells.levels import CASE_BLIND, STORED_AS_FLOAT
@@ -45,6 +46,10 @@ def value(dialect: Dialect, reading: Reading, gap: float | None, *, may_be_boole
     gap = gap if reading.fill is None else reading.fill
     cases = " ".join(f"WHEN {test} THEN {'NULL' if gap is None else number(gap)}" for test in gap_tests)
     return f"CASE {cases} ELSE {read} END"
+
+
+def column_value(dialect: Dialect, model: Model, column: int, gap: float | None) -> str:
+    return value(dialect, model.columns[column], gap, may_be_boolean=model.ranges[:, column].tolist() == [0, 1])
 
 
 def by_level(dialect: Dialect, column: ExportedLevels) -> str:

@@ -1,8 +1,10 @@
 """What each database spells in its own way. Every name and text in a query is quoted here."""
 
 import json
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from itertools import pairwise
 from string import ascii_lowercase, ascii_uppercase
 from typing import Literal
 
@@ -29,6 +31,7 @@ class Dialect(ABC):
     """Methods take and give SQL expressions."""
 
     character = "chr"  # The function that gives a character by its number.
+    least, greatest = "least", "greatest"
     fence = ""  # Ends a subquery, so that its sum is worked out once and not wherever it is used.
 
     def text(self, value: str) -> str:
@@ -49,6 +52,25 @@ class Dialect(ABC):
     @abstractmethod
     def look_up(self, key: str, table: dict[str, float]) -> str:
         """NULL if the key is not there."""
+
+    @abstractmethod
+    def element(self, values: list[float], index: str) -> str:
+        """Counted from 0. NULL if the index is."""
+
+    def held(self, value: str, low: float, high: float) -> str:
+        """Within the limits that are finite. The databases differ on what becomes of NULL."""
+        if math.isfinite(low):
+            value = f"{self.greatest}({value}, {number(low)})"
+        return f"{self.least}({value}, {number(high)})" if math.isfinite(high) else value
+
+    def place(self, value: str, knots: list[float]) -> str:
+        """0 up to the first knot, 1 at the second, and so on, straight between them. NULL if the value is."""
+        between = " ".join(
+            f"WHEN {value} < {number(end)} THEN {node} + ({value} - {number(start)}) / {number(end - start)}"
+            for node, (start, end) in enumerate(pairwise(knots))
+        )
+        beyond = f"WHEN {value} IS NOT NULL THEN {len(knots) - 1}"
+        return f"CASE WHEN {value} < {number(knots[0])} THEN 0 {between} {beyond} END"
 
     def require_distinct(self, names: Iterable[str]) -> None:
         first_named: dict[str, str] = {}
@@ -73,9 +95,23 @@ class Postgres(Dialect):
         document = json.dumps({level: value for level, value in table.items() if "\0" not in level}, ensure_ascii=False)
         return self.as_number(f"CAST({self.text(document)} AS jsonb) ->> ({key})")
 
+    def element(self, values: list[float], index: str) -> str:
+        return f"({self._array(values)})[{index} + 1]"
+
+    def place(self, value: str, knots: list[float]) -> str:
+        """A binary search. On a large table PostgreSQL compiles the query, which is slow with thousands of cases."""
+        node = f"width_bucket({value}, {self._array(knots)})"  # 0 before the first knot.
+        nodes = self.element([0, *range(len(knots))], node)
+        slopes = self.element([0, *(1 / (end - start) for start, end in pairwise(knots)), 0], node)
+        return f"{nodes} + ({value} - {self.element([knots[0], *knots], node)}) * {slopes}"
+
+    def _array(self, values: list[float]) -> str:
+        return f"CAST('{{{', '.join(map(number, values))}}}' AS DOUBLE PRECISION[])"
+
 
 class Sqlite(Dialect):
     character = "char"
+    least, greatest = "min", "max"
     fence = " LIMIT -1 OFFSET 0"
 
     def as_number(self, cell: str) -> str:
@@ -90,12 +126,20 @@ class Sqlite(Dialect):
         cases = " ".join(f"WHEN {self.text(level)} THEN {number(value)}" for level, value in table.items())
         return f"CASE {key} {cases} END"
 
+    def element(self, values: list[float], index: str) -> str:
+        cases = " ".join(f"WHEN {place} THEN {number(value)}" for place, value in enumerate(values))
+        return f"CASE {index} {cases} END"
+
 
 class DuckDb(Dialect):
     def look_up(self, key: str, table: dict[str, float]) -> str:
         """A CASE would work out its key again for each level."""
         levels, values = ", ".join(map(self.text, table)), ", ".join(map(number, table.values()))
         return f"list_extract([{values}], list_position([{levels}], {key}))"
+
+    def element(self, values: list[float], index: str) -> str:
+        """As text, a list is one constant to plan, and not one for each value."""
+        return f"list_extract(CAST('[{', '.join(map(number, values))}]' AS DOUBLE[]), {index} + 1)"
 
 
 DIALECTS: dict[DialectName, Dialect] = {"postgresql": Postgres(), "sqlite": Sqlite(), "duckdb": DuckDb()}

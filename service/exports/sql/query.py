@@ -1,14 +1,16 @@
-"""The SELECT: an inner one adds up the linear predictor, and an outer one turns it into the prediction."""
+"""The SELECT: inner ones add up the linear predictor, and the outer one turns it into the prediction."""
 
 import math
 from collections.abc import Sequence
 from itertools import compress
 
 from service.errors import InvalidInput, quoted
+from service.exports.grids import Axes
 from service.exports.links import LINKS, Link
 from service.exports.sql.cells import ROW, cell
 from service.exports.sql.dialects import DIALECTS, DialectName, identifier, number
-from service.exports.sql.terms import ADDENDS
+from service.exports.sql.grids import grid_effect, place_rows, read_columns
+from service.exports.sql.terms import addends
 from service.model.model import Model
 from service.model.points import Point
 from service.model.predictor import Predictor
@@ -28,22 +30,31 @@ def export_sql(model: Model, point: Point, dialect_name: DialectName, table: Seq
     """`table` is the table's name, after its schema's if it has one. Columns in `keep` come before the prediction."""
     fit, dialect = Predictor(model, point), DIALECTS[dialect_name]
     dialect.require_distinct(reading.name for reading in compress(model.columns, fit.has_weight))
-    for name in keep:
-        if dialect.stored_name(name) in (_LINEAR, _PREDICTION):
-            raise InvalidInput(f"`keep` has {quoted(name)}, a name that the query needs for itself. Leave it out.")
-
     link, base = LINKS[model.family.name], fit.base
     if fit.smearing is not None:
         link, base = "log", base + math.log(fit.smearing)
-    addends = [f"CAST({number(base)} AS DOUBLE PRECISION)"]
-    for effect in model.effects:
-        addends += ADDENDS[type(effect)](dialect, fit, effect)
+    prediction = _MEANS[link].format(_LINEAR)
+    if model.held_within:
+        prediction = f"CASE WHEN {prediction} IS NOT NULL THEN {dialect.held(prediction, *model.held_within)} END"
 
-    kept = list(dict.fromkeys(keep))
-    outer = ", ".join([*map(identifier, kept), f"{_MEANS[link].format(_LINEAR)} AS {_PREDICTION}"])
-    inner = ", ".join([*map(cell, kept), f"{_sum(addends)} AS {_LINEAR}"])
-    source = ".".join(map(identifier, table))
-    return f"SELECT {outer}\nFROM (\n  SELECT {inner}\n  FROM {source} AS {ROW}{dialect.fence}\n) AS scored\n"
+    # Each stage is a SELECT from the one before: its expressions, by name.
+    stages = [{_LINEAR: _sum([f"CAST({number(base)} AS DOUBLE PRECISION)", *addends(dialect, fit)])}]
+    if (axes := Axes(fit)).grids:
+        stages[0] |= read_columns(dialect, fit, axes)
+        stages.append({_LINEAR: cell(_LINEAR)} | place_rows(dialect, axes))
+        stages.append({_LINEAR: _sum([cell(_LINEAR), *(grid_effect(dialect, fit, own, axes) for own in axes.grids)])})
+    for name in keep:
+        if dialect.stored_name(name) in {_PREDICTION}.union(*stages):
+            raise InvalidInput(f"`keep` has {quoted(name)}, a name that the query needs for itself. Leave it out.")
+
+    source, kept = ".".join(map(identifier, table)), list(dict.fromkeys(keep))
+    for stage in stages:
+        selected = ",\n    ".join(
+            [*map(cell, kept), *(f"{expression} AS {name}" for name, expression in stage.items())]
+        )
+        source = f"(\n  SELECT {selected}\n  FROM {source} AS {ROW}{dialect.fence}\n)"
+    outer = ", ".join([*map(identifier, kept), f"{prediction} AS {_PREDICTION}"])
+    return f"SELECT {outer}\nFROM {source} AS scored\n"
 
 
 def _sum(addends: list[str]) -> str:
