@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from service.features.axis import Axis
 from service.features.gap import Missing
@@ -39,6 +40,7 @@ class ShownEffect(Schema):
     """At each `x`. For a pair, `values[i][j]` is at `x[i]` and `y[j]`."""
     density: list[float] | None = _optional()
     """The share of the training rows at or around each `x`, where that is known."""
+    terms: SkipJsonSchema[list[int]] = Field([], exclude=True)  # Their places among the model's, for reports.
 
 
 def shown_effects(model: Model, point: Point) -> list[ShownEffect]:
@@ -80,7 +82,12 @@ class _View:
                 x = np.clip(self._model.ranges[:, column], *limits)
                 values = self._line_at(column, x).tolist()
                 yield ShownEffect(
-                    columns=[self._name(column)], kind="line", importance=self._size(term), x=x.tolist(), values=values
+                    columns=[self._name(column)],
+                    kind="line",
+                    terms=[term],
+                    importance=self._size(term),
+                    x=x.tolist(),
+                    values=values,
                 )
 
     def levels(self, lookup: Lookup) -> Iterator[ShownEffect]:
@@ -95,6 +102,7 @@ class _View:
             yield ShownEffect(
                 columns=[self._name(lookup.column)],
                 kind="levels",
+                terms=lookup.terms.tolist(),
                 importance=size,
                 x=[level_suffix(level)[1:] for level in lookup.levels],
                 values=lookup.effects(coefs, means)[:-1].tolist(),
@@ -108,6 +116,7 @@ class _View:
             yield ShownEffect(
                 columns=[self._name(missing.column)],
                 kind="gap",
+                terms=[term],
                 importance=self._size(term),
                 x=["present", "missing"],
                 values=[-step * share, step * (1 - share)],
@@ -118,7 +127,9 @@ class _View:
         if self._coefs[grid.terms].any():
             first, *second = grid.axes
             values, _ = grid.values(self._coefs[grid.terms], self._means[grid.terms])
+            line = [self._lines[first.column][0]] if grid.is_curve and first.column in self._lines else []
             yield ShownEffect(
+                terms=line + grid.terms.tolist(),
                 columns=[self._name(column) for column in grid.columns],
                 kind="pair" if second else "curve" if grid.is_curve else "calendar",
                 parts=[axis.part for axis in grid.axes] if any(axis.part for axis in grid.axes) else None,
