@@ -15,3 +15,4 @@ PLOT_NAMES = (
     "contour",
     "surface",
 )
+EFFECT_PLOT_NAMES = tuple(f"effect_{rank}" for rank in range(1, 13))  # Strongest first.

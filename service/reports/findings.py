@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from service.families.metrics import Scores
+import numpy as np
+
+from service.families.metrics import METRICS, Scores
 from service.reports.subject import Subject
 from service.reports.wording import counted, number, score, shortened
 from service.schema import Notice
@@ -109,7 +111,7 @@ def verdict(subject: Subject) -> Verdict:
     if not doubt and subject.trusted_rows == "train":
         doubt = "Not validated: how well the model predicts new rows is unknown."
     headline = doubt.format(baseline=_predicting_baseline(subject)) if doubt else _headline(subject, best.model)
-    return Verdict(headline, bool(doubt), _explanation(subject, best))
+    return Verdict(headline, bool(doubt), _explanation(subject, best) + _against_straight_lines(subject))
 
 
 def _headline(subject: Subject, scores: Scores) -> str:
@@ -156,7 +158,7 @@ def _explanation(subject: Subject, best: Comparison) -> str:
         "train": "On the rows it was fitted to",
     }[subject.trusted_rows]
     is_restricted = summary.k or summary.config["penalty"]["bounds"]
-    least_squares = "unrestricted least squares" if is_restricted else "least squares"
+    least_squares = ("unrestricted " if is_restricted else "") + subject.least_squares_name
     metric, against = words.measures[0].metric, []
     error = best.model[metric]
     for name, scores in ((_predicting_baseline(subject), best.baseline), (least_squares, best.least_squares)):
@@ -172,6 +174,30 @@ def _explanation(subject: Subject, best: Comparison) -> str:
     return sentence
 
 
+def _against_straight_lines(subject: Subject) -> str:
+    """Where the two competed, the best validated score of each."""
+    curve = subject.model.curve
+    if subject.summary.flexible is None or curve is None:
+        return ""
+    if not subject.summary.flexible:
+        return " Curves and pairs were tried, and did not validate clearly better than straight lines."
+    metric, is_flexible = METRICS[curve.metric], np.array(curve.axes["flexible"], bool)
+    best = np.fmax.reduce if metric.higher_is_better else np.fmin.reduce
+    flexible, straight = (float(best(curve.mean[kind], initial=np.nan)) for kind in (is_flexible, ~is_flexible))
+    if not np.isfinite([flexible, straight]).all():
+        return ""
+    name = metric.label
+    if curve.metric == "mse":  # As the rest of the verdict is.
+        name, flexible, straight = "RMSE", flexible**0.5, straight**0.5
+    if subject.model.family.needs_smearing:
+        name += f" of {shortened(subject.fitted_target, 40)}"
+    gain = f", {1 - flexible / straight:.1%} less" if straight > flexible and not metric.higher_is_better else ""
+    return (
+        f" Flexible terms take the best validated score ({name}) from {number(straight)} for straight lines "
+        f"to {number(flexible)}{gain}."
+    )
+
+
 def ordered_warnings(subject: Subject) -> list[Notice]:
     """Those behind the verdict first. A wide table can drop hundreds of columns, which must not bury the others."""
     return sorted(subject.summary.warnings, key=lambda one: (one.code not in _DOUBTS, one.code == "column_dropped"))
@@ -185,7 +211,8 @@ def usage(subject: Subject) -> str:
     if not used:
         return "Every coefficient is 0: the model predicts the same value for every row."
     offered = len(summary.features)
-    columns = f"It uses {len(subject.effects):,} of {offered:,} columns" if offered > 1 else "It uses its only column"
+    in_use = {name for effect in subject.effects for name in effect.shown.columns}
+    columns = f"It uses {len(in_use):,} of {offered:,} columns" if offered > 1 else "It uses its only column"
     if summary.terms == offered:
         return f"{columns}."
     return f"{columns}, as {used:,} of {counted(summary.terms, 'term')}."

@@ -5,11 +5,12 @@ from contextlib import suppress
 from urllib.parse import urlencode
 
 from service.errors import NotFound
-from service.reports import PLOT_NAMES
+from service.reports import EFFECT_PLOT_NAMES, PLOT_NAMES
 from service.reports.drawing.canvas import Canvas, house_style
+from service.reports.effects import ListedEffect
 from service.reports.findings import baseline_name, comparisons, ordered_warnings, usage, verdict, vocabulary
 from service.reports.plots import Plot, draw_plot
-from service.reports.subject import ColumnEffect, Subject
+from service.reports.subject import Subject
 from service.reports.templating import templates
 from service.schema import Ints
 
@@ -18,7 +19,7 @@ _LISTED_TERMS = 5_000
 
 def report_page(model_id: str, subject: Subject) -> str:
     plots = {}
-    for name in PLOT_NAMES:
+    for name in (*PLOT_NAMES, *(EFFECT_PLOT_NAMES if subject.is_flexible else ())):
         with suppress(NotFound):
             plots[name] = draw_plot(name, subject)
     return templates.get_template("report.html").render(
@@ -34,16 +35,17 @@ def report_page(model_id: str, subject: Subject) -> str:
         listed=_listed(subject.effects),
         warnings=ordered_warnings(subject),
         plots=plots,
+        effect_plots=[name for name in EFFECT_PLOT_NAMES if name in plots],
         query="" if subject.is_chosen else "?" + urlencode({"lambda": subject.point_name or subject.point.lambda_}),
         data_uri=_data_uri,
     )
 
 
-def _listed(effects: list[ColumnEffect]) -> list[tuple[ColumnEffect, Ints]]:
-    """Each column's terms for the table. If there are too many, every column gets a line before any gets a second."""
+def _listed(effects: list[ListedEffect]) -> list[tuple[ListedEffect, Ints]]:
+    """Each effect's terms for the table. If there are too many, every effect gets a line before any gets a second."""
     listed, spare = [], max(_LISTED_TERMS - len(effects), 0)
     for effect in effects[:_LISTED_TERMS]:
-        terms = effect.terms[: 1 + spare]
+        terms = effect.terms[: 1 if effect.shown.kind == "pair" else 1 + spare]  # A pair gets only a heading.
         spare -= len(terms) - 1
         listed.append((effect, terms))
     return listed

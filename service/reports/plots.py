@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from service.errors import NotFound, quoted
-from service.reports import PLOT_NAMES
-from service.reports.drawing import bowl, coefficients, ranked, rows, validation
+from service.reports import EFFECT_PLOT_NAMES, PLOT_NAMES
+from service.reports.drawing import bowl, coefficients, effects, ranked, rows, validation
 from service.reports.drawing.canvas import Canvas, house_style
 from service.reports.subject import Subject
+from service.reports.wording import shortened
 
 _PLOTS: dict[str, tuple[str, Callable[[Canvas, Subject], str]]] = {
     "fit": ("The data and the fitted line", rows.draw_fit),
@@ -34,9 +36,14 @@ class Plot:
 
 
 def draw_plot(name: str, subject: Subject) -> Plot:
-    if name not in PLOT_NAMES:
-        raise NotFound(f"There is no plot {quoted(name)}. The plots are {', '.join(PLOT_NAMES)}.")
-    title, draw = _PLOTS[name]
+    if name in PLOT_NAMES:
+        title, draw = _PLOTS[name]
+    elif name in EFFECT_PLOT_NAMES:
+        effect = effects.effect_at(subject, EFFECT_PLOT_NAMES.index(name) + 1)
+        title, draw = shortened(effect.name, 50), partial(effects.draw_effect, effect=effect)
+    else:
+        names = f"{', '.join(PLOT_NAMES)}, and {EFFECT_PLOT_NAMES[0]} to {EFFECT_PLOT_NAMES[-1]}"
+        raise NotFound(f"There is no plot {quoted(name)}. The plots are {names}.")
     with house_style():
         canvas = Canvas(title)
         caption = draw(canvas, subject)

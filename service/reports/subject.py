@@ -5,37 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
-from service.features.encoders import ENCODERS
-from service.features.encoders.ordinal import OrdinalEncoder
-from service.features.levels import ONE_HOT
+from service.features.gap import Missing
+from service.features.grid import Grid
 from service.model.details import Details
 from service.model.model import Model
 from service.model.points import Point
 from service.model.summary import Summary
+from service.reports.effects import ListedEffect, listed_effects
 from service.reports.geometry import Contour, contour
 from service.reports.wording import distinct_labels
-from service.schema import Floats, Ints
-from service.tables.cells.reading import Reading
+from service.schema import Floats
 
 _CLASS_WIDTH = 14
 _SMOOTH_STEPS = 145  # Correlated terms make a narrow valley, which a coarser grid draws with a ragged edge.
-_ENCODED_UNITS = {ONE_HOT: "added for the row's level"} | {
-    encoder.name: encoder.unit for encoder in (OrdinalEncoder, *ENCODERS.values())
-}
-
-
-@dataclass
-class ColumnEffect:
-    name: str
-    size: float  # The standard deviation of the column's contribution to predictions.
-    terms: Ints  # Those that are not 0, strongest first.
-    encoder: str | None
-    unit: str  # What its coefficients are per.
-
-    @property
-    def has_direction(self) -> bool:
-        """Whether the column has more and less, so that a coefficient's sign says something."""
-        return self.encoder in (None, "ordinal")
 
 
 @dataclass
@@ -122,29 +104,19 @@ class Subject:
         return self.textbook.get(self.strength_name, self.model.path.lambdas)
 
     @cached_property
-    def effects(self) -> list[ColumnEffect]:
-        """Of the columns that have any, strongest first."""
-        model, effects = self.model, []
-        sizes = np.abs(self.standardized)
-        ranked = np.lexsort((-sizes, model.terms.column))  # Strongest first within each column.
-        in_use = np.bincount(model.terms.column[sizes != 0], minlength=len(model.columns))
-        first_terms = np.searchsorted(model.terms.column, np.arange(len(model.columns) + 1)).tolist()
-        for column in np.flatnonzero(in_use).tolist():
-            first, end = first_terms[column : column + 2]
-            size, strongest = sizes[first], ranked[first : first + in_use[column]]
-            encoder = model.lookups[column].encoder if column in model.lookups else None
-            if encoder == ONE_HOT:  # A row has exactly one level, and a term's mean is its level's share of rows.
-                shares, coefs = model.terms.mean[first:end], self.coefficients[first:end]
-                size = np.sqrt(np.abs(shares) @ np.square(coefs - shares @ coefs))
-            reading = model.columns[column]
-            unit = _ENCODED_UNITS[encoder] if encoder else _unit(reading)
-            effects.append(ColumnEffect(reading.name, float(size), strongest, encoder, unit))
-        return sorted(effects, key=lambda effect: -effect.size)
+    def effects(self) -> list[ListedEffect]:
+        return listed_effects(self.model, self.point)
 
+    @cached_property
+    def is_flexible(self) -> bool:
+        """Whether the model has more than straight lines and levels."""
+        return any(isinstance(effect, (Grid, Missing)) for effect in self.model.effects)
 
-def _unit(column: Reading) -> str:
-    if column.type == "date":
-        return "per day"
-    if column.boolean:
-        return "if true"
-    return "per 100%" if column.unit == "%" else f"per {column.unit or 'unit'}"
+    @property
+    def has_learned_weights(self) -> bool:
+        """If so, least squares was fitted on straight lines only."""
+        return self.is_flexible and self.summary.config["terms"]["weights"] == "learned"
+
+    @property
+    def least_squares_name(self) -> str:
+        return "least squares on straight lines" if self.has_learned_weights else "least squares"

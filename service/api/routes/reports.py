@@ -12,12 +12,14 @@ from service.api.routes.parameters import InUrl, Loaded
 from service.api.runtime import Service
 from service.api.schemas.queries import ContourQuery, HomeQuery, PointQuery
 from service.api.tasks import describing
-from service.reports import PLOT_NAMES, home
+from service.reports import EFFECT_PLOT_NAMES, PLOT_NAMES, home
 from service.reports.geometry import Contour
 
 router = APIRouter(tags=["reports"])
 
-PlotName = Annotated[str, Path(description="Which plot.", json_schema_extra={"enum": list(PLOT_NAMES)})]
+PlotName = Annotated[
+    str, Path(description="Which plot.", json_schema_extra={"enum": [*PLOT_NAMES, *EFFECT_PLOT_NAMES]})
+]
 
 
 class SvgResponse(Response):

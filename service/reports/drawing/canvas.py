@@ -12,6 +12,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import Formatter, MaxNLocator
 
@@ -85,6 +86,13 @@ def number_ticks(axis: Any, at_most: int) -> None:
     axis.set_major_formatter(TickLabels())
 
 
+def date_ticks(axis: Any) -> None:
+    """Matplotlib counts days from 1970 too."""
+    locator = AutoDateLocator(minticks=3, maxticks=7)
+    axis.set_major_locator(locator)
+    axis.set_major_formatter(ConciseDateFormatter(locator))
+
+
 def _widest_tick(axis: Any) -> float:
     return LETTER * max(map(text_width, axis.get_major_formatter().format_ticks(axis.get_majorticklocs())))
 
@@ -113,9 +121,10 @@ class Canvas:
     def label(self, x: str, y: str) -> None:
         self._labels = x, y
 
-    def legend(self, columns: int) -> None:
+    def legend(self, columns: int, handles: Sequence[Any] = ()) -> None:
         """Under the title, where it hides no data."""
-        handles, labels = self.figure.axes[0].get_legend_handles_labels()
+        handles = handles or self.figure.axes[0].get_legend_handles_labels()[0]
+        labels = [str(handle.get_label()) for handle in handles]
         corner = (2 / WIDTH, 1 - 22 / self.height)
         self.figure.legend(handles, labels, loc="upper left", bbox_to_anchor=corner, ncols=columns)
         self.top_margin += _LEGEND_ROW * math.ceil(len(labels) / columns) + 2

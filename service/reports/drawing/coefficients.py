@@ -22,6 +22,8 @@ def draw_path(canvas: Canvas, subject: Subject) -> str:
     axis = StrengthAxis(subject)
     which = _draw_paths(canvas, subject, axis.path_places)
     axis.draw(canvas, _Y_LABEL)
+    if subject.is_flexible:
+        which += " A curve or a pair is many terms, so no one line shows its strength."
     return f"Each line is a term's coefficient, per standard deviation, as the penalty weakens. {which}"
 
 
@@ -30,6 +32,8 @@ def draw_shrinkage(canvas: Canvas, subject: Subject) -> str:
     order = 1 if subject.model.path.l1_ratios.any() else 2
     if subject.details.least_squares_norms is None:
         raise NotFound("The shrinkage ratio is measured against least squares, so only gaussian models have it.")
+    if subject.has_learned_weights:
+        raise NotFound("With learned weights, least squares is fitted on other terms, so there is no shrinkage ratio.")
     unshrunk = subject.details.least_squares_norms[order - 1]
     if not unshrunk:
         raise NotFound("The least-squares coefficients are all 0, so there is no shrinkage ratio.")
@@ -88,7 +92,8 @@ def draw_columns(canvas: Canvas, subject: Subject) -> str:
         raise NotFound("Every coefficient is 0 at this lambda, so no column has an effect to draw.")
     axes, sizes = canvas.axes, np.array([effect.size for effect in effects])
     signs = np.array([np.sign(subject.coefficients[e.terms[0]]) if e.has_direction else 0 for e in effects])
-    for sign, colour, meaning in ((1, BLUE, "Raises"), (-1, ORANGE, "Lowers"), (0, "#8a949e", "By level")):
+    undirected = "Curve, levels or pair" if subject.is_flexible else "By level"
+    for sign, colour, meaning in ((1, BLUE, "Raises"), (-1, ORANGE, "Lowers"), (0, "#8a949e", undirected)):
         if len(rows := np.flatnonzero(signs == sign)):
             axes.hlines(rows, 0, sizes[rows], colour, linewidth=9, label=meaning)
     for row, size in enumerate(sizes):
@@ -101,8 +106,15 @@ def draw_columns(canvas: Canvas, subject: Subject) -> str:
     canvas.legend(3)
     canvas.label(f"Effect on {shortened(subject.fitted_target, 40)}", "")
     hidden = len(subject.effects) - len(effects)
-    return (
-        "How far each column moves predictions: the standard deviation of its contribution, which for a "
-        "number is the size of its standardized coefficient. Correlated columns share credit."
-        + (f" Not drawn: {counted(hidden, 'weaker column')}." if hidden else "")
-    )
+    if subject.is_flexible:
+        caption = (
+            "How far each effect moves predictions: its standard deviation over the training rows. A column's pairs, "
+            "gaps and parts of the calendar are counted apart from it."
+        )
+    else:
+        caption = (
+            "How far each column moves predictions: the standard deviation of its contribution, which for a "
+            "number is the size of its standardized coefficient."
+        )
+    weaker = counted(hidden, "weaker effect" if subject.is_flexible else "weaker column")
+    return f"{caption} Correlated columns share credit." + (f" Not drawn: {weaker}." if hidden else "")

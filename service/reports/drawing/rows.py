@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from service.errors import NotFound
+from service.features.effect import Inputs
 from service.model.details import DominantRows
 from service.model.points import Point
+from service.model.predictor import Predictor
 from service.reports.drawing.callouts import call_out
-from service.reports.drawing.canvas import BLUE, INK, MUTED, ORANGE, PALETTE, Canvas
+from service.reports.drawing.canvas import BLUE, INK, MUTED, ORANGE, PALETTE, Canvas, date_ticks
 from service.reports.subject import Subject
 from service.reports.wording import counted, distinct_numbers, number, shortened
 from service.schema import Flags, Floats
@@ -126,29 +127,30 @@ def draw_fit(canvas: Canvas, subject: Subject) -> str:
         raise NotFound("This plot is for a model whose only feature is a number or a date, and that has no offset.")
     feature, actual = _known(sample.feature, sample.actual)
     _scatter(axes, feature, actual, MUTED)
-    along = np.linspace(feature.min(), feature.max(), 60)
+    along = np.linspace(feature.min(), feature.max(), 240 if subject.is_flexible else 60)
     points = _distinct_points(subject)
     strengths = distinct_numbers([point.of(subject.strengths) for point in points])
     styles = ({"color": colour, "dashes": dashes, "lw": 1.3} for colour, dashes in zip(PALETTE, _DASHES, strict=False))
     for point, strength in zip(points, strengths, strict=True):
-        line = point.of(model.intercepts) + model.coefficients(point)[0] * along
-        line = model.family.predict(line, model.path.smearing_at(point))
+        line = _predict_along(Predictor(model, point), along)
         style: dict[str, Any] = {"color": INK, "lw": 2, "zorder": 1.9} if point == subject.point else next(styles)
         axes.plot(along, line, label=f"{subject.strength_name} = {strength}", **style)
-    if model.columns[0].type == "date":  # Matplotlib counts days from 1970 too.
+    if model.columns[0].type == "date":
         axes.margins(x=0)
-        locator = AutoDateLocator(minticks=3, maxticks=7)
-        axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        date_ticks(axes.xaxis)
     canvas.legend(3 if max(map(len, strengths)) <= _SHORT_NUMBER else 2)
     y_label = (
         f"Probability of {subject.class_names[1]}" if model.family.labels else shortened(subject.summary.target, 34)
     )
     canvas.label(shortened(model.columns[0].name, 44), y_label)
+    shape = "line" if model.family.is_linear and not subject.is_flexible else "curve"
     caption = (
-        f"{_count_rows(subject, len(actual))}, and the fitted {'line' if model.family.is_linear else 'curve'}, "
+        f"{_count_rows(subject, len(actual))}, and the fitted {shape}, "
         "solid at this report's penalty. A stronger penalty flattens it toward the mean."
     )
+    terms = subject.summary.config.get("terms")
+    if isinstance(terms, dict) and terms["clip"] is not None:
+        caption += " A row beyond the column's limits is drawn at the limit."
     bins = min(len(feature) // _ROWS_A_BIN, _BINS)
     if model.family.is_least_squares or bins < 2:
         return caption
@@ -157,9 +159,18 @@ def draw_fit(canvas: Canvas, subject: Subject) -> str:
     return f"{caption} Rings are the means of {bins} equal groups."
 
 
+def _predict_along(fit: Predictor, values: Floats) -> Floats:
+    """At these values of the only column, a date's being days."""
+    inputs, added = Inputs(values[None], False, {}, lambda *_: None, lambda *_: None), np.zeros((1, len(values)))
+    for effect in fit.model.effects:
+        if contribute := effect.at(fit.coefs[effect.terms], fit.model.terms.mean[effect.terms], np.zeros(1, int)):
+            contribute(inputs, added)
+    return fit.predict(fit.base + added[0])
+
+
 def _distinct_points(subject: Subject) -> list[Point]:
     """Evenly spread in slope, since most of a logarithmic grid gives nearly the same line."""
-    slopes = subject.model.standardized.sum(axis=1)
+    slopes = np.abs(subject.model.standardized).sum(axis=1)
     places = np.arange(len(slopes))
     if len(slopes) > _LINES + 1:
         wanted = np.linspace(slopes[0], slopes[-1], _LINES)

@@ -15,6 +15,7 @@ from service.reports.wording import counted, number, ratio, shortened
 from service.schema import Floats
 
 _NO_VALIDATION = "This plot needs validation, and the job had `cv` null. Train with `cv`."
+_KINDS = {False: "Straight lines", True: "Flexible terms"}
 _RIVALS = 12
 _ERROR_BARS = 50
 _HEADROOM = 3
@@ -41,11 +42,14 @@ def draw_curve(canvas: Canvas, subject: Subject) -> str:
     bars = slice(None, None, -(-length // _ERROR_BARS))
     axes.vlines(places[bars], (mean - error)[bars], (mean + error)[bars], BLUE, linewidth=1, alpha=0.7, zorder=3)
     axes.plot(places, train[chosen], color=ORANGE, linestyle="--", label="Training", **dots)
+    kinds, named = curve.axes.get("flexible", [None] * len(curve.mean))[::length], set()
     for rival in rivals:
-        label = "Other paths" if rival == rivals[0] else None
-        axes.plot(axis.places(tried[rival]), means[rival], color=FAINT, lw=1, zorder=1.5, label=label, **dots)
+        name, colour = ("Other paths", FAINT) if kinds[rival] == kinds[chosen] else (_KINDS[kinds[rival]], GREEN)
+        label = None if name in named else name
+        named.add(name)
+        axes.plot(axis.places(tried[rival]), means[rival], color=colour, lw=1, zorder=1.5, label=label, **dots)
     cut = _cut_off_blow_up(canvas, losses[chosen], metric=metric)
-    canvas.legend(3)
+    canvas.legend(3 if len(named) < 2 else 2)
     axis.draw(canvas, _error_label(subject, metric))
     return (
         f"The mean score over {counted(curve.folds, 'fold')}. min is the best score, and 1se the strongest "
@@ -62,6 +66,11 @@ def _describe_paths(subject: Subject, curve: Curve, rivals: int) -> str:
         winner += f" and k {subject.summary.k}"
     others = len(curve.lambdas) // len(subject.strengths) - 1
     among = f"the best {rivals} of " if rivals < others else ""
+    if (is_flexible := subject.summary.flexible) is not None:
+        return (
+            f" Blue is the winning path, of {_KINDS[is_flexible].lower()} with {winner}; the thin lines are {among}the "
+            f"{counted(others, 'other')} tried. Compare their heights only, since each has its own scale of lambda."
+        )
     return f" Blue is the winning path, with {winner}; grey is {among}the {counted(others, 'other')} tried."
 
 

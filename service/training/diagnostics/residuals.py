@@ -74,6 +74,6 @@ def ranked_rows(folds: list[Totals], *, has_classes: bool) -> Ranked | None:
 def shown_rows(design: Design, sample: list[Batch], predicted: Floats) -> Sample:
     shown = slice(None, None, len(predicted) // (ROWS_KEPT + 1) + 1)
     feature = None
-    if len(design.term_columns) == len(design.numeric_columns) == 1 and not design.rows.has_offset:
+    if len(design.numeric_columns) == 1 and not design.term_columns.any() and not design.rows.has_offset:
         feature = design.numbers(sample, FIRST_NUMBER)[shown] + design.slots.shifts[FIRST_NUMBER]
     return Sample(np.concatenate([batch.target for batch in sample])[shown].copy(), predicted[shown].copy(), feature)
