@@ -51,6 +51,7 @@ class Contest:
         with pa.ipc.new_file(self.folder / "table.arrow", table.schema) as writer:
             writer.write(table)
         x, y = self.x, self.y = encode(table)
+        np.cumsum([0, *[1] * workload.numeric, *workload.levels])[:-1].tofile(self.folder / "groups")
         if workload.levels:
             matrix = sparse.csc_array(x)
             for name, values in {"rows": matrix.indices, "starts": matrix.indptr, "values": matrix.data}.items():
@@ -68,18 +69,23 @@ class Contest:
     def _pull(self, mean):
         return (self.y - mean) * (mean ** (1 - POWERS[self.family]) if self.family in POWERS else 1)
 
-    def run(self, peer, penalty, limit):
+    def run(self, peer, penalty, limit, method="plain"):
         """The seconds, or None if it was not run or was stopped, and a cell for the table."""
         if command_of(peer) is None:
             return None, "not run"
         ratio = RATIOS[penalty]
         lambdas = np.geomspace(self.top, self.top * self.workload.span, 100) / (ratio or 1)
         lambdas.tofile(self.folder / "lambdas")
-        if (result := _measure([*command_of(peer), self.folder, penalty, self.family], limit)) is None:
+        if (result := _measure([*command_of(peer), self.folder, penalty, self.family, method], limit)) is None:
             return None, f"over {seconds(limit)}"
-        path = np.fromfile(self.folder / "path").reshape(-1, 1 + self.x.shape[1])
+        if method != "plain":  # Other conditions hold there.
+            return result[0], seconds(result[0])
+        path = self.last_path()
         violation = self._violation(path[:, :1], path[:, 1:], lambdas[: len(path), None], ratio)
         return result[0], f"{seconds(result[0])}, {violation / self.top:.0e}, {result[1]:,} MB"
+
+    def last_path(self):
+        return np.fromfile(self.folder / "path").reshape(-1, 1 + self.x.shape[1])
 
     def _violation(self, intercepts, coefs, lambdas, ratio):
         linear = intercepts + coefs @ self.x.T

@@ -1,4 +1,4 @@
-"""fit.py PEER FOLDER PENALTY FAMILY: cross-validate and fit the table in FOLDER, for benchmarks.contest.
+"""fit.py PEER FOLDER PENALTY FAMILY METHOD: cross-validate and fit the table in FOLDER, for benchmarks.contest.
 
 Each peer gives a function that fits on some cores, and one that turns its result into a path, intercepts first.
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-peer, folder, penalty, family = sys.argv[1], Path(sys.argv[2]), *sys.argv[3:]
+peer, folder, penalty, family, method = sys.argv[1], Path(sys.argv[2]), *sys.argv[3:]
 ratio = {"lasso": 1.0, "elastic_net": 0.5, "ridge": 0.0}[penalty]
 lambdas = np.fromfile(folder / "lambdas")
 
@@ -27,6 +27,7 @@ def shrinkage():
     with pa.OSFile(str(folder / "table.arrow")) as file:
         dataset = DatasetInMemory(pa.ipc.open_file(file).read_all())
     mix = {"l1_ratios": [ratio]} if penalty == "elastic_net" else {}
+    mix |= {"relaxed": {"relax": True}, "grouped": {"groups": "columns"}}.get(method, {})
     config = TrainingConfig(target="y", family=family, penalty={"type": penalty, "lambdas": lambdas.tolist(), **mix})
 
     def path_of(trained):
@@ -116,6 +117,7 @@ def adelie():
         state = adelie.grpnet(
             own,
             getattr(adelie.glm, family)(y[train]),
+            groups=np.fromfile(folder / "groups", int) if method == "grouped" else None,
             alpha=ratio,
             lmda_path=lambdas,
             early_exit=False,

@@ -1,4 +1,4 @@
-# Rscript fit_glmnet.R FOLDER PENALTY FAMILY: the counterpart of fit.py.
+# Rscript fit_glmnet.R FOLDER PENALTY FAMILY METHOD: the counterpart of fit.py.
 suppressMessages({library(glmnet); library(doParallel)})
 arguments <- commandArgs(TRUE)
 read_all <- function(name, type = "double", size = 8) {
@@ -22,7 +22,8 @@ times <- c()
 while (sum(times) < ifelse(length(times) == 1, 5, 2) && length(times) < 50) {
   parallel <- length(times) %% 2 == 0
   times <- c(times, system.time(
-    fit <- cv.glmnet(x, y, family = arguments[3], alpha = ratio, lambda = lambdas, foldid = folds, parallel = parallel)
+    fit <- cv.glmnet(x, y, family = arguments[3], relax = arguments[4] == "relaxed",
+                     alpha = ratio, lambda = lambdas, foldid = folds, parallel = parallel)
   )[["elapsed"]])
 }
 cat(min(times), "\n")

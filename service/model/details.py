@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from service.families.metrics import Scores
 from service.model.distributions import Distributions
+from service.model.stability import Stability
 from service.schema import Floats, Ints
 
 STRONGEST_TERMS = 200
@@ -65,6 +66,7 @@ class Details:
     residuals: Floats | None = None
     residual_count: int = 0
     distributions: Distributions | None = None  # Format 1 did not keep them.
+    stability: Stability | None = None
     # The rest are only for least squares.
     validated_mse: Floats | None = None  # Along the path, on the fitted scale.
     variance: Floats | None = None  # Of predictions between training sets, along the path, estimated.

@@ -79,7 +79,7 @@ class _View:
         for column in lines.columns[self._coefs[lines.terms] != 0].tolist():
             if column not in self._curved:
                 term, limits = self._lines[column]
-                x = np.clip(self._model.ranges[:, column], *limits)
+                x = np.where(np.isfinite(limits), limits, self._model.ranges[:, column])
                 values = self._line_at(column, x).tolist()
                 yield ShownEffect(
                     columns=[self._name(column)],
@@ -128,16 +128,22 @@ class _View:
             first, *second = grid.axes
             values, _ = grid.values(self._coefs[grid.terms], self._means[grid.terms])
             line = [self._lines[first.column][0]] if grid.is_curve and first.column in self._lines else []
+            x, density = _places(first), first.shares
+            if grid.is_curve:  # Its line goes on to the column's limits.
+                limits = self._lines.get(first.column, (0, first.knots))[1]
+                places = np.union1d(first.knots, limits[np.isfinite(limits)])
+                values = np.interp(places, first.knots, values) + self._line_at(first.column, places)
+                x, density = places.tolist(), np.interp(places, first.knots, density, left=0, right=0)
             yield ShownEffect(
                 terms=line + grid.terms.tolist(),
                 columns=[self._name(column) for column in grid.columns],
                 kind="pair" if second else "curve" if grid.is_curve else "calendar",
                 parts=[axis.part for axis in grid.axes] if any(axis.part for axis in grid.axes) else None,
                 importance=self._point.of(grid.sizes),
-                x=_places(first),
+                x=x,
                 y=_places(second[0]) if second else None,
-                values=(values + self._line_at(first.column, first.knots) if grid.is_curve else values).tolist(),
-                density=None if second else first.shares.tolist(),
+                values=values.tolist(),
+                density=None if second else density.tolist(),
             )
 
 

@@ -20,6 +20,7 @@ from service.features.offset import Offset
 from service.model.details import Details, DominantRows, Ranked, Sample, Surface
 from service.model.distributions import Distributions
 from service.model.model import Curve, Model, Path, Terms
+from service.model.stability import Stability
 from service.tables.cells.reading import Reading
 from service.tables.options import FileOptions
 
@@ -41,8 +42,9 @@ _KEYS: dict[type, str] = {
     Lookup: "terms column encoder levels term_of values",
     Offset: "terms column is_exposure",
     Details: "residuals residual_count validated_mse variance least_squares baseline least_squares_norms surface "
-    "sample dominant ranked distributions",
+    "sample dominant ranked stability distributions",
     Distributions: "numeric_columns deciles shares levels",
+    Stability: "threshold picks resamples false_positives frequencies lambdas plotted paths",
     Ranked: "expected actual weight confusion",
     Surface: "terms correlations gradients mse l1_weights l2_weights lower upper",
     Sample: "actual predicted feature",
@@ -56,6 +58,7 @@ _SECTIONS: dict[type, dict[str, type]] = {
         "sample": Sample,
         "dominant": DominantRows,
         "ranked": Ranked,
+        "stability": Stability,
         "distributions": Distributions,
     },
 }

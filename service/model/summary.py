@@ -94,6 +94,8 @@ class Summary(Schema):
     """The chosen number of terms, under `select_k_best`."""
     flexible: bool | None = Field(None, exclude_if=lambda flexible: flexible is None)
     """Where terms were chosen from the data, whether they beat straight lines. `config` lists them."""
+    gamma: float | None = Field(None, exclude_if=lambda gamma: gamma is None)
+    """Under `penalty.relax`, the chosen share of the penalized fit. The rest is the unpenalized one."""
     lambda_min: float | None
     """The lambda with the best validated score."""
     lambda_1se: float | None

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from service.errors import NotFound
 from service.model.model import Model
 from service.model.points import Point
+from service.model.stability import Stability
 
 _LARGEST_LOG = 709  # Of a float.
 
@@ -63,6 +65,22 @@ def path(model: Model, top: int | None) -> dict[str, Any]:
             for term, own, scaled in zip(stored.terms[shown].tolist(), coefs, standardized, strict=True)
         ],
     }
+
+
+def stability(model: Model, found: Stability | None) -> dict[str, Any]:
+    if found is None:
+        raise NotFound('This model\'s job had no stability selection. Train it again with `"stability": true`.')
+    frequencies = found.frequencies.tolist()
+    columns = [
+        {
+            "name": model.columns[place].name,
+            "frequency": frequencies[place],
+            "selected": frequencies[place] >= found.threshold,
+        }
+        for place in np.argsort(-found.frequencies, kind="stable").tolist()
+    ]
+    settings = {"threshold": found.threshold, "picks": found.picks, "resamples": found.resamples}
+    return settings | {"false_positives": found.false_positives, "columns": columns}
 
 
 def validation_curve(model: Model) -> dict[str, Any]:

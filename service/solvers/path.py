@@ -4,8 +4,10 @@ import numpy as np
 
 from service.schema import Floats
 from service.solvers.active_set import ROUNDOFF, follow_path
+from service.solvers.groups.path import Smooth, follow_groups
+from service.solvers.groups.penalty import Groups
 from service.solvers.problem import Data, NotOptimal, Penalty, Rows, violations
-from service.solvers.spectrum import ridge_path
+from service.solvers.spectrum import NEGLIGIBLE_RIDGE, ridge_path
 from service.solvers.twins import find_twins
 from service.solvers.working_set import follow_wide
 
@@ -61,3 +63,26 @@ def _within(share: float, data: Data, coefs: Floats, l1: Floats, l2: Floats, pen
     gradients = data.gradient(used, coefs.take(used, axis=1))
     worst = violations(gradients, np.ascontiguousarray(coefs), l1, l2, penalty)
     return worst <= share * np.abs(data.cross).max(initial=0.0) + 2 * ROUNDOFF * np.abs(coefs).sum(axis=1)
+
+
+def solve_group_path(data: Data, l1: Floats, l2: Floats, groups: Groups) -> Floats:
+    """Every point is checked as it is solved."""
+    lambda_max, start = np.abs(data.cross).max(initial=0.0), np.zeros(len(data.cross))
+    return follow_groups(Smooth.squared(data), l1, l2, groups, start, 100 * AIM * lambda_max, PROMISE * lambda_max)
+
+
+def refit_path(data: Data, coefs: Floats, penalty: Penalty) -> Floats:
+    """At each point, least squares on the terms that are not 0, within their bounds."""
+    refits, in_use = np.zeros(coefs.shape), np.flatnonzero(coefs.any(axis=0))
+    gram, tolerance = data.subset(in_use).as_gram(), AIM * np.abs(data.cross).max(initial=0.0)
+    for point, own in enumerate(coefs[:, in_use]):
+        if point and np.array_equal(own != 0, coefs[point - 1, in_use] != 0):
+            refits[point] = refits[point - 1]
+        elif len(kept := np.flatnonzero(own)):
+            # A negligible ridge settles terms that depend on each other.
+            plain = penalty.subset(in_use[kept])._replace(l2_weights=np.ones(len(kept)))
+            ridge = np.array([NEGLIGIBLE_RIDGE / 10])
+            refits[point, in_use[kept]] = follow_path(
+                gram.subset(kept), np.zeros(1), ridge, plain, own[kept], tolerance
+            )[0]
+    return refits

@@ -1,7 +1,7 @@
 """The one route from a dataset and a config to a model: plan, design, fit and search, diagnose, assemble."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,24 +20,23 @@ from service.training.assembly.model import build_model
 from service.training.assembly.pruning import final_features, prune
 from service.training.assembly.summary import build_summary
 from service.training.choosing.preparing import prepare
-from service.training.design.kept import KeptRows, shelf_for
 from service.training.diagnostics.distributions import training_distributions
 from service.training.diagnostics.dominance import find_dominant_rows
 from service.training.diagnostics.holding import assess_within_limits
 from service.training.diagnostics.verdict import judge
 from service.training.fitting.candidate import Variant
 from service.training.fitting.fitter import Fitter
-from service.training.fitting.likelihood import Likelihood
+from service.training.fitting.fitters import fitter_for
 from service.training.fitting.moments import Moments, RowFactors, quickest_moments
-from service.training.fitting.squared_loss import SquaredLoss
 from service.training.planning.checks import checked_plan
 from service.training.planning.config import TrainingConfig
-from service.training.planning.plan import Plan, TermRules
+from service.training.planning.plan import Plan
 from service.training.search.edges import improving_edge
 from service.training.search.grid import DEPTHS, make_grid
 from service.training.search.leave_one_out import SpectralRidge
 from service.training.search.scoring import Scorer
 from service.training.search.search import Search, run_search
+from service.training.stability.selecting import select_stably
 
 Progress = Callable[[str, float], None]
 
@@ -64,21 +63,24 @@ def train(
         for kind in dict.fromkeys((quickest_moments(design, plan), RowFactors)):
             try:
                 moments = kind(design)
-                search = _search(plan, moments, _fitter(plan, moments, rules, files), report)
-                return _finish(plan, search, report)
+                is_spectral = plan.is_closed_form_loo
+                fitter = (
+                    SpectralRidge(moments, rules) if is_spectral else fitter_for(plan.family, moments, rules, files)
+                )
+                trained = _finish(plan, _search(plan, moments, fitter, report), report)
+                break
             except (LostDigits, NotOptimal, np.linalg.LinAlgError) as error:
                 log.info("fit not accurate", moments=kind.__name__, cause=type(error).__name__)
-    raise InvalidInput(
-        "The fit could not be solved to the promised accuracy, so no model was kept. "
-        "Use larger lambdas, or remove columns that nearly repeat others."
-    )
-
-
-def _fitter(plan: Plan, moments: Moments, rules: TermRules, files: ExitStack) -> Fitter:
-    if plan.family.is_least_squares:
-        return (SpectralRidge if plan.is_closed_form_loo else SquaredLoss)(moments, rules)
-    kept = KeptRows.of(moments.design, files.enter_context(closing(shelf_for(moments.design))))
-    return Likelihood(moments, rules, plan.family, kept)
+        else:
+            raise InvalidInput(
+                "The fit could not be solved to the promised accuracy, so no model was kept. "
+                "Use larger lambdas, or remove columns that nearly repeat others."
+            )
+        if config.stability:
+            del moments, fitter  # The halves need the room.
+            report("resampling", 0.92)
+            trained.details.stability = select_stably(plan, config.stability, design, files)
+    return trained
 
 
 def _search(plan: Plan, moments: Moments, fitter: Fitter, report: Progress) -> Search:
@@ -91,7 +93,13 @@ def _search(plan: Plan, moments: Moments, fitter: Fitter, report: Progress) -> S
     for depth in range(DEPTHS):
         grid = make_grid(fitter, penalty, config.default_mixes, variants, config.grid_shape[1], depth)
         search = run_search(
-            fitter, scorer, grid, plan.metric, config.cv, lambda done: report("validating", 0.3 + 0.6 * done)
+            fitter,
+            scorer,
+            grid,
+            plan.metric,
+            config.cv,
+            penalty.gammas,
+            lambda done: report("validating", 0.3 + 0.6 * done),
         )
         edge = None if penalty.lambdas or penalty.is_textbook else improving_edge(search)
         if edge is None or edge.end != "smallest":

@@ -46,7 +46,7 @@ def test_any_metric_is_reported_and_chooses_its_best_point(metric):
     )
 
 
-@pytest.mark.parametrize("encoder", ENCODERS)
+@pytest.mark.parametrize("encoder", [name for name, own in ENCODERS.items() if not own.needs_classes])
 def test_any_encoder_predicts_finds_a_signal_and_leaks_none(encoder):
     rng = np.random.default_rng(0)
     level = rng.choice(4, 400, p=[0.1, 0.2, 0.3, 0.4])
@@ -69,10 +69,12 @@ def test_any_encoder_predicts_finds_a_signal_and_leaks_none(encoder):
         ("m_estimate", category_encoders.MEstimateEncoder),
         ("james_stein", category_encoders.JamesSteinEncoder),
         ("quantile", category_encoders.QuantileEncoder),
+        ("woe", category_encoders.WOEEncoder),
     ],
 )
 def test_encodings_are_category_encoders(encoder, library):
     table = TABLE[["colour", "y"]].dropna()
+    table = table.assign(y=1 * (table.y > 20)) if ENCODERS[encoder].needs_classes else table
     [lookup] = train_on(table, encoders={"colour": encoder}, unseen="zero", cv=2).model.lookups.values()
     expected = library().fit(table[["colour"]], table.y).transform(pd.DataFrame({"colour": [*lookup.levels, "new"]}))
     assert_allclose(lookup.values, expected.colour)

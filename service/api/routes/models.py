@@ -72,6 +72,12 @@ async def get_effects(request: Request, service: Service, loaded: Loaded, query:
     return await view_reply(request, service, task, objects=len(loaded.model.terms.column))
 
 
+@router.get("/{model_id}/stability", response_model=resources.StableColumns)
+async def get_stability(request: Request, service: Service, loaded: Loaded) -> Response:
+    """Which columns to trust, if the job asked for `stability`."""
+    return await view_reply(request, service, partial(describing.stability, loaded), objects=len(loaded.model.columns))
+
+
 @router.get("/{model_id}/cv", response_model=resources.ValidationCurve)
 async def get_validation_curve(request: Request, service: Service, loaded: Loaded) -> Response:
     """The validated score of every penalty that was tried."""

@@ -92,7 +92,7 @@ class Coefficient(_Term):
     standardized: float
     """The change per standard deviation of the term."""
     stability: float | None
-    """The share of folds in which it was not 0. Null without validation."""
+    """The share of folds in which it was not 0, or null. Folds overlap, so this is no evidence: see /stability."""
     score: float | None
     """Its score under `select_k_best`. Null without selection, or if the term is constant."""
     selected: bool | None
@@ -121,6 +121,32 @@ class Effects(_AtLambda):
     """Those that are not 0, strongest first."""
     warnings: list[Notice]
     """`lambda_interpolated`, if the lambda lies between two points of the path."""
+
+
+class StableColumn(Schema):
+    """How often a column was among the first that the lasso picked."""
+
+    name: str
+    """The column's name."""
+    frequency: float
+    """The share of the halves that picked it."""
+    selected: bool
+    """Whether that reaches the threshold."""
+
+
+class StableColumns(Schema):
+    """The result of stability selection."""
+
+    threshold: float
+    """The least frequency of a selected column."""
+    picks: int
+    """How many columns each half picked, at most."""
+    resamples: int
+    """The number of halves."""
+    false_positives: float | None
+    """The bound on the expected number of columns that are selected by chance. Null if too few columns leave none."""
+    columns: list[StableColumn]
+    """Most frequent first."""
 
 
 class TermPath(_Term):
@@ -160,6 +186,8 @@ class CurvePoint(_AtLambda):
     """The number of terms kept by `select_k_best`."""
     flexible: bool | None = None
     """Where terms are chosen from the data: whether this point has them, or only straight lines."""
+    gamma: float | None = None
+    """Under `penalty.relax`: the penalized fit's share."""
     mean: float | None
     """The plain mean of the folds' scores. Null where leave-one-out is undefined."""
     se: float | None

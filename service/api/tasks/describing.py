@@ -39,6 +39,10 @@ def effects(loaded: LoadedModel, query: PointQuery) -> bytes:
     return resources.Effects.model_validate(shown | {"lambda": point.lambda_}).model_dump_json().encode()
 
 
+def stability(loaded: LoadedModel) -> bytes:
+    return to_json(views.stability(loaded.model, loaded.details.stability))
+
+
 def validation_curve(loaded: LoadedModel) -> bytes:
     return to_json(views.validation_curve(loaded.model))
 

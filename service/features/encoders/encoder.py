@@ -52,6 +52,7 @@ class Encoder(ABC):
     name: str  # As a job's `encoders` spells it.
     unit: str  # What the report says that its coefficient is per.
     uses_response = True  # Then it is cross-fitted.
+    needs_classes = False  # Whether it is only for a target of two classes.
     listed_levels: list[str | None] | None = None  # If set, they take the first codes, and training refuses others.
 
     @abstractmethod

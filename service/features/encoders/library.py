@@ -33,3 +33,13 @@ class JamesSteinEncoder(LibraryEncoder):
 
 class QuantileEncoder(LibraryEncoder):
     name, library_class = "quantile", "QuantileEncoder"
+
+
+class WoeEncoder(LibraryEncoder):
+    name, library_class = "woe", "WOEEncoder"
+    unit = "encoded: times the level's weight of evidence"
+    needs_classes = True
+
+    def learn(self, examples: Examples) -> Floats:
+        has_both_classes = 1e-9 < examples.means()[1] < 1 - 1e-9  # An inner fold may not.
+        return super().learn(examples) if has_both_classes else np.zeros(len(examples.counts))

@@ -41,10 +41,10 @@ def follow(loss: Loss, goals: Goals, start: Floats) -> list[Stretch]:
     while done < points:
         size, terms = room_for(max(map(len, kept))), start.shape[1]
         if size > _MOST_OF_THE_TERMS * terms or loss.rows > _ROWS_A_TERM * terms or not goals.l1[done].all():
-            return [*stretches, (every_term, _walk_in_groups(loss, goals, past, slice(done, None), every_term))]
+            return [*stretches, (every_term, walk_in_batches(loss, goals, past, slice(done, None), every_term))]
         ahead = slice(done, done + POINTS_A_ROUND)
         working = np.array([widen(kept[lane], pulls[lane], goals.penalty.subset(lane), size) for lane in lanes])
-        coefs = _walk_in_groups(loss, goals, past, ahead, working)
+        coefs = walk_in_batches(loss, goals, past, ahead, working)
 
         of_all = np.zeros((*coefs.shape[:2], terms))
         np.put_along_axis(of_all, working[:, None], coefs, axis=2)
@@ -60,13 +60,13 @@ def follow(loss: Loss, goals: Goals, start: Floats) -> list[Stretch]:
     return stretches
 
 
-def _walk_in_groups(loss: Loss, goals: Goals, past: Floats, points: slice, terms: Ints) -> Floats:
+def walk_in_batches(loss: Loss, goals: Goals, past: Floats, points: slice, terms: Ints) -> Floats:
     """The coefficients of each lane's `terms`, as (lanes, points, terms)."""
     past = np.take_along_axis(past, terms[:, None, None], axis=3)
-    groups = min(-(-16 * terms.size * terms.shape[1] // _HESSIAN_BYTES), len(terms))
+    batches = min(-(-16 * terms.size * terms.shape[1] // _HESSIAN_BYTES), len(terms))
     coefs = [
         walk(loss.subset(lanes, terms[lanes]), goals.part(points, lanes, terms[lanes]), past[lanes])
-        for lanes in np.array_split(np.arange(len(terms)), groups)
+        for lanes in np.array_split(np.arange(len(terms)), batches)
     ]
     return np.concatenate(coefs)
 

@@ -34,9 +34,12 @@ def build_details(search: Search, assessment: Assessment, dominance: Dominance |
     return details
 
 
-def _surface(search: Search) -> Surface:
+def _surface(search: Search) -> Surface | None:
+    """None where the fit is not where a contour touches the usual region."""
     problem, fit = search.problem, search.fit
     selection = problem.selection(search.candidate.variant)
+    if search.candidate.variant.gamma not in (None, 1) or (search.candidate.l1.any() and problem.groups(selection)):
+        return None
     used, coefs = np.searchsorted(selection.terms, fit.terms), fit.coefs * problem.scales[fit.terms]
     # Strongest at the chosen point, then anywhere on the path, then by correlation with the response.
     at_chosen, anywhere = np.zeros((2, len(selection.terms)))

@@ -81,6 +81,7 @@ def _filled_config(plan: Plan, search: Search, model: Model) -> dict:
     if variant.flexible is not None:  # Folds that are given the final fit's pairs would favour another point.
         keys = ["l1", "l2"] if penalty.is_textbook else ["lambdas", "l1_ratios"][: 1 + (penalty.type == "elastic_net")]
         config["penalty"] |= {key: [float(getattr(search.candidate, key)[search.chosen])] for key in keys}
+        config["penalty"]["relax"] = variant.gamma is not None and [variant.gamma]
         if variant.k:
             config["select_k_best"]["k"] = variant.k
     elif not penalty.is_textbook:

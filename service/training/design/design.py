@@ -72,7 +72,7 @@ class Design:
         layout: Layout | None = None,
         pairs: Sequence[tuple[Side, Side]] = (),
     ) -> None:
-        self.rows, self.partition, self.is_flexible = rows, partition, layout is not None
+        self.rows, self.partition, self.layout, self.is_flexible = rows, partition, layout, layout is not None
         typical, counts = _survey(rows, partition)
         self.slots = slots = Slots()
         slots.add_dense(np.zeros(1))

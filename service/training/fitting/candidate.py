@@ -11,6 +11,7 @@ class Variant:
 
     k: int | None = None  # How many terms `select_k_best` keeps.
     flexible: bool | None = None  # Where terms are chosen from the data: whether they are used, or only straight lines.
+    gamma: float | None = None  # The penalized fit's share in a relaxed one.
 
 
 @dataclass

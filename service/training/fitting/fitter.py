@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from service.schema import Floats
+from service.training.design.splits import Split
 from service.training.fitting.candidate import Candidate
 from service.training.fitting.problem import SplitProblem
 from service.training.fitting.scaling import Fit
@@ -41,5 +42,8 @@ class Fitter(Protocol):
 
     def start(self) -> Start: ...
 
-    def fit(self, candidates: list[Candidate], report: Callable[[float], None]) -> list[SplitFits]:
-        """For each split. `report` takes the share done. Raises NotOptimal unless the final fit's paths are optimal."""
+    def fit(self, candidates: list[Candidate], report: Callable[[float], None], splits: list[Split]) -> list[SplitFits]:
+        """For each of these splits. `report` takes the share done. Raises NotOptimal unless the final fit is optimal.
+
+        If the rules relax, a path's points are followed by the unpenalized refit of each.
+        """

@@ -3,6 +3,7 @@
 import numpy as np
 
 from service.schema import Floats, Ints
+from service.solvers.groups.penalty import Groups
 from service.solvers.problem import Penalty
 from service.solvers.spectrum import decompose
 from service.solvers.twins import find_twins
@@ -23,7 +24,9 @@ class Lane:
         self.split, self.scaling, self.l1, self.l2, self.path = problem.split, problem.scaling, l1, l2, path
         self.weight, self.mean_response = problem.centered.weight, problem.mean_response
         self._terms, self.penalty = selection.terms, selection.penalty
-        self._twins = find_twins(selection.data, self.penalty) if l1.any() and len(self._terms) else None
+        self.groups = problem.groups(selection) if l1.any() else None
+        has_twins = l1.any() and len(self._terms) and not self.groups
+        self._twins = find_twins(selection.data, self.penalty) if has_twins else None
         if self._twins:
             self.penalty = self._twins.merged(self.penalty)
 
@@ -31,13 +34,20 @@ class Lane:
     def size(self) -> int:
         return len(self.penalty.lower)
 
+    def padded_groups(self, stacked: Penalty) -> Groups:
+        """For its row of a stacked penalty. The intercept and any padding are each a group of their own."""
+        own = self.groups or Groups.of(np.arange(self.size), np.ones(self.size), self.penalty)
+        padding = np.ones(len(stacked.lower) - 1 - self.size)
+        of_term = np.concatenate([[0], 1 + own.of_term, len(own.weights) + padding.cumsum()]).astype(int)
+        return Groups(of_term, np.r_[1, own.scales, padding], np.r_[0, own.weights, padding], stacked.l2_weights)
+
     def term_map(self) -> TermMap:
         return self.scaling.term_map(self._terms[self._twins.leaders] if self._twins else self._terms)
 
     def as_fit(self, stretches: list[tuple[Ints, Floats]]) -> Fit:
         """From stretches of its path, each with its places among the intercept, the terms and any padding."""
         used = np.unique(np.concatenate([places for places, _ in stretches]))
-        coefs, done = np.zeros((len(self.l1), len(used))), 0
+        coefs, done = np.zeros((sum(len(own) for _, own in stretches), len(used))), 0
         for places, own in stretches:
             coefs[done : done + len(own), used.searchsorted(places)] = own
             done += len(own)

@@ -7,7 +7,9 @@ import numpy as np
 
 from service.families.family import Family
 from service.schema import Floats
+from service.solvers.newton.grouped import follow_each_in_groups
 from service.solvers.newton.loss import Goals
+from service.solvers.newton.refitting import refit
 from service.solvers.newton.rounds import follow, trends_along
 from service.solvers.problem import Penalty
 from service.solvers.threads import in_threads
@@ -44,11 +46,11 @@ class Likelihood:
         whole, gradient = self.whole, self._null_gradient
         if not whole.varying.penalty.l1_weights.all():
             lane = Lane(whole, whole.varying, OVERWHELMING, np.zeros(1), 0)
-            gradient = self._gradient(self._solve([lane], self._intercepts([lane]))[0])
+            gradient = self._gradient(self._solve([lane], self._intercepts([lane]), relaxes=False)[0])
         return Start(gradient, self._curvature, unit=1.0)
 
-    def fit(self, candidates: list[Candidate], report: Callable[[float], None]) -> list[SplitFits]:
-        splits, fits, done = self._moments.design.partition.splits, [], 0
+    def fit(self, candidates: list[Candidate], report: Callable[[float], None], splits: list[Split]) -> list[SplitFits]:
+        fits, done = [], 0
         for first in range(0, len(splits), _MOST_SPLITS):
             some = splits[first : first + _MOST_SPLITS]
             by_split = in_threads(lambda split: self._lanes(split, candidates), some, self._kept.size**2)
@@ -59,7 +61,7 @@ class Likelihood:
             for start in range(0, len(candidates), together):
                 lanes = [lane for own in by_split for lane in own[start : start + together]]
                 each = len(lanes) // len(some)
-                for place, fit in enumerate(self._solve(lanes, intercepts.repeat(each))):
+                for place, fit in enumerate(self._solve(lanes, intercepts.repeat(each), self._rules.relaxes)):
                     paths[place // each].append(fit)
                 done += len(lanes)
                 report(done / (len(splits) * len(candidates)))
@@ -73,7 +75,7 @@ class Likelihood:
         for path, candidate in enumerate(candidates):
             l1, l2 = candidate.strengths(split.rows, self.whole.split.rows)
             is_wide = len(self.whole.selection(candidate.variant).terms) > self.whole.split.rows
-            is_plain_ridge = not l1.any() and np.isinf(self._rules.by_column[1:]).all()
+            is_plain_ridge = not (l1.any() or self._rules.relaxes) and np.isinf(self._rules.by_column[1:]).all()
             kind = ProjectedLane if is_wide and is_plain_ridge else Lane
             lanes.append(kind(problem, problem.selection(candidate.variant), l1, l2, path))
         return lanes
@@ -113,7 +115,7 @@ class Likelihood:
         term_sums(gradient, terms, np.arange(1), sums, np.array([1 / whole.centered.weight]))
         return gradient[0, 1:]
 
-    def _solve(self, lanes: list[Lane], intercepts: Floats) -> list[Fit]:
+    def _solve(self, lanes: list[Lane], intercepts: Floats, relaxes: bool) -> list[Fit]:
         kept, maps, slack = self._kept, [lane.term_map() for lane in lanes], 1.0
         if projected := [lane for lane in lanes if isinstance(lane, ProjectedLane)]:
             kept, maps = self._projected(projected)
@@ -126,7 +128,13 @@ class Likelihood:
         goals = Goals(l1, l2, trends_along(l1 + l2), np.maximum(tolerances, _ROUND_OFF), penalty)
         start = np.zeros(terms.slots.shape)
         start[:, 0] = intercepts
-        stretches = follow(self._loss(lanes, terms, kept), goals, start)
+        loss = self._loss(lanes, terms, kept)
+        if any(lane.groups for lane in lanes):
+            groups = [lane.padded_groups(penalty.subset(at)) for at, lane in enumerate(lanes)]
+            stretches = follow_each_in_groups(loss, goals, groups, start)
+        else:
+            stretches = follow(loss, goals, start)
+        stretches += refit(loss, goals, stretches) if relaxes else []
         return [lane.as_fit([(used[at], coefs[at]) for used, coefs in stretches]) for at, lane in enumerate(lanes)]
 
     def _projected(self, lanes: list[ProjectedLane]) -> tuple[KeptRows, list[TermMap]]:

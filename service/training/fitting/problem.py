@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from service.schema import Floats, Ints
+from service.solvers.groups.penalty import Groups
 from service.solvers.problem import Data, Gram, Penalty
+from service.solvers.spectrum import ridge_path
 from service.training.design.design import RESPONSE
 from service.training.design.splits import Split
 from service.training.fitting.candidate import Variant
@@ -14,6 +16,8 @@ from service.training.fitting.moments import Moments
 from service.training.fitting.scaling import Scaling
 from service.training.fitting.selection import best_terms, score_terms
 from service.training.planning.plan import TermRules
+
+_LEAST_ADAPTED = 1e-8
 
 
 @dataclass
@@ -70,14 +74,46 @@ class SplitProblem:
         return Regression(gram, self._block_sizes(terms), blocks.of_term[terms], blocks.kinds, self.split.rows)
 
     def selection(self, variant: Variant) -> Selection:
+        variant = Variant(variant.k, variant.flexible)  # Nothing else changes the terms.
         if variant not in self._selections:
             if variant.k is not None and self.scores is not None:
                 offered = self.selection(replace(variant, k=None))
                 scores = self.scores[self.varying.terms.searchsorted(offered.terms)]
                 self._selections[variant] = offered.subset(best_terms(scores, variant.k))
             else:
-                self._selections[variant] = self._offered(is_straight=variant.flexible is False)
+                offered = self._offered(is_straight=variant.flexible is False)
+                self._selections[variant] = self._adapted(offered) if self._rules.adaptive else offered
         return self._selections[variant]
+
+    def groups(self, selection: Selection) -> Groups | None:
+        """None unless some terms must enter together."""
+        if self._rules.groups is None or not len(terms := selection.terms):
+            return None
+        labels, counts = self._rules.groups[self.design.term_columns[terms]], np.ones(len(terms))
+        if self.design.is_flexible:
+            blocks = self.design.blocks
+            labels = np.where(blocks.partners[terms] < 0, labels, self._rules.columns + blocks.of_term[terms])
+            # A block that is scaled as a whole has the variance of one term, and so counts as one.
+            is_learned = self._prior is not None and blocks.is_flexible[terms].any()
+            counts = np.where(blocks.is_flexible[terms] | is_learned, self._block_sizes(terms) ** -2, 1)
+        groups = Groups.of(labels, counts, selection.penalty)
+        return groups if len(groups.weights) < len(terms) else None
+
+    def _adapted(self, selection: Selection) -> Selection:
+        """With each term's penalty divided by the size of its coefficient in a ridge, or of its group's."""
+        count, penalty = len(selection.terms), selection.penalty
+        if not count:
+            return selection
+        sizes = np.abs(ridge_path(selection.data, np.ones(count), np.array([count / self.split.rows]), 0)[0])
+        if groups := self.groups(selection):
+            sizes = (groups.lengths(sizes) / np.sqrt(np.bincount(groups.of_term)))[groups.of_term]
+        factors = 1 / np.maximum(sizes, _LEAST_ADAPTED * sizes.max() or 1.0)
+        weights = {"l1_weights": penalty.l1_weights * factors, "l2_weights": penalty.l2_weights * factors}
+        return replace(selection, penalty=penalty._replace(**weights))
+
+    @property
+    def has_weights_from_data(self) -> bool:
+        return self._rules.adaptive or self.design.is_flexible
 
     def _offered(self, *, is_straight: bool) -> Selection:
         if not self.design.is_flexible:

@@ -1,6 +1,7 @@
 """What a dataset's profile shows to be wrong with a job, without reading its rows."""
 
 import math
+from collections import Counter
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from service.training.planning.memory import check_memory
 from service.training.planning.plan import Plan, make_plan
 
 _LARGEST_LOG = 100
+_FEWEST_ROWS_TO_HALVE = 8
 
 
 def checked_plan(dataset: Dataset, config: TrainingConfig, memory_limit: int) -> Plan:
@@ -84,6 +86,12 @@ def _check_options(plan: Plan, rows: int) -> None:
     for option, names in (by_column | {"penalty.bounds": config.penalty.bounds}).items():
         if unused := [name for name in names if name not in features]:
             raise InvalidInput(f"`{option}` names {quoted(unused[0])}, which is not among the features.")
+    if isinstance(config.penalty.groups, dict):
+        _check_groups(config.penalty.groups, config.penalty.factors, features)
+    if not plan.family.labels and (wanting := [own.name for own in plan.encoders.values() if own.needs_classes]):
+        raise InvalidInput(f"The encoder {wanting[0]} is for a target of two classes. Use `target` or `m_estimate`.")
+    if config.stability and rows - plan.target.missing < _FEWEST_ROWS_TO_HALVE:
+        raise InvalidInput(f"`stability` needs {_FEWEST_ROWS_TO_HALVE} rows or more. Send more, or leave it out.")
     for name in config.encoders:
         if features[name].type != "categorical":
             raise InvalidInput(f"`encoders` names {quoted(name)}, which `types` makes {features[name].type}.")
@@ -94,6 +102,18 @@ def _check_options(plan: Plan, rows: int) -> None:
             "Ridge's leave-one-out is closed form, which would leak through `select_k_best` and target "
             "encoding. Send a number in `cv.folds`."
         )
+
+
+def _check_groups(groups: dict[str, list[str]], factors: dict[str, float], features: dict[str, Column]) -> None:
+    for name, count in Counter(name for names in groups.values() for name in set(names)).items():
+        if name not in features or count > 1:
+            fault = "is in two groups" if count > 1 else "is not among the features"
+            raise InvalidInput(f"`penalty.groups` names {quoted(name)}, which {fault}.")
+    for group, names in groups.items():
+        if len({factors.get(name, 1.0) for name in names}) > 1:
+            raise InvalidInput(
+                f"The group {quoted(group)} is penalized as one. Give its columns the same `penalty.factors`."
+            )
 
 
 def _check_offsets(plan: Plan) -> None:

@@ -82,6 +82,17 @@ class PenaltyConfig(Schema):
     bounds: ByColumn[tuple[Number | None, Number | None]] = Field({})
     """By column, the least and greatest coefficient, in its own units. Null is open; 0 must be allowed."""
 
+    relax: StrictBool | Ratios = False
+    """Blend each fit with the unpenalized one on its terms: the penalized fit's shares to try, or true for five."""
+    adaptive: StrictBool = False
+    """Divide each term's penalty by the size of its standardized coefficient in a ridge, learned in each fold."""
+    groups: Literal["columns"] | ByColumn[Annotated[list[str], Field(min_length=1, fail_fast=True)]] | None = None
+    """The group lasso, in which a column's terms enter or leave together. Named groups join several columns."""
+
+    @property
+    def gammas(self) -> list[float]:
+        return sorted(set(self.relax)) if isinstance(self.relax, list) else [0, 0.25, 0.5, 0.75, 1] * self.relax
+
     @property
     def is_textbook(self) -> bool:
         return bool(self.l1 or self.l2)
@@ -96,6 +107,12 @@ class PenaltyConfig(Schema):
             raise ValueError("ridge takes only `l2` and lasso only `l1`; for both, send type elastic_net")
         if self.l2 and not any(self.l1 or []):
             self.l1 = None  # It is then ridge, whose path runs along l2.
+        if (self.relax or self.groups) and (self.type == "ridge" or (self.is_textbook and not self.l1)):
+            raise ValueError(
+                "`relax` and `groups` are about which terms are kept, and ridge keeps all; send type lasso"
+            )
+        if self.groups and self.bounds:
+            raise ValueError("`groups` cannot have `bounds`, which would part a group's terms; leave out one of them")
         for column, (low, high) in self.bounds.items():
             if (low or 0) > 0 or (high or 0) < 0:
                 raise ValueError(f"`bounds` of {column!r} must allow 0, as [0, null] or [-1, 5] do")
@@ -158,6 +175,19 @@ class SelectKBest(Schema):
     """`f_classif` and `chi2` need a target of few values; `chi2` also needs terms that are not negative."""
 
 
+class StabilityConfig(Schema):
+    """Stability selection: which columns the lasso picks again and again, on halves of the rows."""
+
+    resamples: Annotated[int, Field(strict=True, ge=10, le=limits.FOLDS)] = 100
+    """How many halves. They come in complementary pairs."""
+    false_positives: Annotated[float, Field(strict=True, gt=0, le=1000)] = 1.0
+    """The most columns that may be expected to be selected by chance."""
+
+
+def _switched(given: Any) -> Any:
+    return {} if given is True else None if given is False else given
+
+
 class Ordinal(Request):
     """Number a column's levels 1, 2, 3, ..."""
 
@@ -217,6 +247,8 @@ class TrainingConfig(Request):
     """Fit and choose on the target's logarithm. Predictions and metrics stay in its own units."""
     select_k_best: Selection = None
     """Feature selection inside each fold, or just its `k`."""
+    stability: Annotated[StabilityConfig | None, BeforeValidator(_switched, StabilityConfig | bool | None)] = None
+    """Also find which columns to trust, or just true. It does not change the model."""
     encoders: ByColumn[EncoderName | Ordinal] = Field({})
     """By column, how levels become terms. The default, `onehot`, makes a term of each level."""
 
@@ -240,7 +272,7 @@ class TrainingConfig(Request):
         """Under least squares, this has a closed form."""
         penalty = self.penalty
         is_ridge = penalty.type == "ridge" or (bool(penalty.l2) and not penalty.l1)
-        return self.cv is not None and self.cv.folds == "loo" and is_ridge and not penalty.bounds
+        return self.cv is not None and self.cv.folds == "loo" and is_ridge and not (penalty.bounds or penalty.adaptive)
 
     @property
     def grid_shape(self) -> tuple[int, int]:
@@ -257,7 +289,7 @@ class TrainingConfig(Request):
             points = points or (_LAMBDAS_WITH_LEARNED_WEIGHTS if self.cv else 1)
         if terms and terms.is_chosen_from_data and self.cv:  # Straight lines are tried too.
             paths += 2 if penalty.type == AUTO else paths
-        return paths * max(len(self.ks), 1), points or _DEFAULT_LAMBDAS
+        return paths * max(len(self.ks), 1) * max(len(penalty.gammas), 1), points or _DEFAULT_LAMBDAS
 
     @model_validator(mode="after")
     def _suits_terms(self) -> Self:
@@ -265,6 +297,8 @@ class TrainingConfig(Request):
         is_open = "type" not in penalty.model_fields_set and not (penalty.l1_ratios or penalty.is_textbook)
         if terms and terms.is_chosen_from_data and is_open:
             penalty.type = AUTO
+        if penalty.type == AUTO and (penalty.relax or penalty.groups or penalty.adaptive):
+            penalty.type = "lasso"
         if terms and terms.weights == "learned" and not self.standardize:
             raise ValueError("`terms` with learned weights set each column's scale; leave out `standardize`")
         return self
@@ -275,7 +309,7 @@ class TrainingConfig(Request):
         if self.cv is None and paths * points > 1:
             raise ValueError(
                 "without `cv` there is nothing to choose by: send one value in `penalty.lambdas` "
-                "(or in `l1` and `l2`), and at most one l1_ratio and one k"
+                "(or in `l1` and `l2`), and at most one l1_ratio, k and gamma"
             )
         if paths > limits.CURVES or paths * points > limits.POINTS:
             raise ValueError(

@@ -15,7 +15,7 @@ from service.features.encoders import ENCODERS
 from service.features.encoders.encoder import Encoder
 from service.features.encoders.ordinal import OrdinalEncoder
 from service.features.offset import Offset
-from service.schema import Floats, Notice
+from service.schema import Floats, Ints, Notice
 from service.tables.cells.levels import level_key, spelling_of
 from service.tables.cells.reading import ColumnType
 from service.tables.dataset import Dataset
@@ -39,6 +39,10 @@ class TermRules:
     by_column: Floats  # (3, columns): the penalty's factor, and the least and greatest coefficient in own units.
     standardize: bool
     score: str | None  # Of `select_k_best`.
+    groups: Ints | None  # By column, a number that those of a group share.
+    adaptive: bool
+    relaxes: bool
+    needs_unpenalized: bool = True
     priors: Sequence[tuple[Floats, float]] = ()  # Where weights are learned, each split's so far.
 
     @property
@@ -95,7 +99,15 @@ class Plan:
             low, high = penalty.bounds.get(column.name, (None, None))
             bounds = -np.inf if low is None else low, np.inf if high is None else high
             by_column[:, place] = penalty.factors.get(column.name, 1.0), *bounds
-        return TermRules(by_column, self.config.standardize, selection.score if selection else None)
+        score, groups = selection.score if selection else None, self._groups() if penalty.groups else None
+        return TermRules(by_column, self.config.standardize, score, groups, penalty.adaptive, bool(penalty.relax))
+
+    def _groups(self) -> Ints:
+        places, named = {column.name: place for place, column in enumerate(self.features)}, self.config.penalty.groups
+        groups = np.arange(len(places))
+        for names in named.values() if isinstance(named, dict) else []:
+            groups[[places[name] for name in names]] = places[names[0]]
+        return groups
 
 
 def make_plan(dataset: Dataset, config: TrainingConfig) -> Plan:
@@ -219,6 +231,10 @@ def _with_exact_names(config: TrainingConfig, names: Names) -> TrainingConfig:
     exact.fill = keyed(config.fill, "fill") if isinstance(config.fill, dict) else config.fill
     exact.penalty.factors = keyed(config.penalty.factors, "penalty.factors")
     exact.penalty.bounds = keyed(config.penalty.bounds, "penalty.bounds")
+    if isinstance(groups := config.penalty.groups, dict):
+        exact.penalty.groups = {
+            key: [names.require(name, "penalty.groups") for name in own] for key, own in groups.items()
+        }
     for role, name in _roles(config).items():
         setattr(exact.cv if role.startswith("cv.") else exact, role.removeprefix("cv."), names.require(name, role))
     return exact

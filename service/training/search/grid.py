@@ -8,7 +8,7 @@ import numpy as np
 from service.schema import Floats
 from service.training.fitting.candidate import Candidate, Variant
 from service.training.fitting.fitter import Fitter, Start
-from service.training.fitting.problem import Selection
+from service.training.fitting.problem import Selection, SplitProblem
 from service.training.planning.config import PenaltyConfig
 
 # How far below its top a default grid ends. The search goes deeper while the score still improves there.
@@ -38,9 +38,8 @@ def make_grid(
         if learned and offered.flexible is not False and not l1_share:
             top, bottom = learned * start.curvature * np.array(_AROUND_LEARNED if points > 1 else _AT_LEARNED)
         else:
-            own = replace(start, gradient=start.gradient[problem.varying.terms.searchsorted(selection.terms)])
             span = (_WIDE_SPANS if len(selection.terms) >= rows else _SPANS)[depth]
-            top, bottom = _default_ends(selection, own, l1_share, l2_share, span)
+            top, bottom = _default_ends(problem, selection, start, l1_share, l2_share, span)
         return top * (bottom / top) ** (np.arange(points) / max(points - 1, 1))
 
     candidates = []
@@ -79,18 +78,26 @@ def _shares(
     return [(l1 / (l1 + l2), l2 / (l1 + l2)) for l1, l2 in weights]
 
 
+def first_lambda(fitter: Fitter) -> float:
+    """The lasso's, below which its first term enters."""
+    return _default_ends(fitter.whole, fitter.whole.selection(Variant()), fitter.start(), 1.0, 0.0, 1.0)[0]
+
+
 def _default_ends(
-    selection: Selection, start: Start, l1_share: float, l2_share: float, span: float
+    problem: SplitProblem, selection: Selection, start: Start, l1_share: float, l2_share: float, span: float
 ) -> tuple[float, float]:
     """The lambda at which the model is empty, or nearly so, and one at which the penalty has faded by `span`."""
     data, penalty = selection.data, selection.penalty
     penalized = np.flatnonzero(penalty.l1_weights)
+    gradient = start.gradient[problem.varying.terms.searchsorted(selection.terms)]
     # A term that is pulled against a bound of 0 stays there, however weak the penalty.
-    gradient = np.where(np.where(start.gradient > 0, penalty.upper, penalty.lower) == 0, 0, start.gradient)
+    gradient = np.where(np.where(gradient > 0, penalty.upper, penalty.lower) == 0, 0, gradient)
     pulls = np.abs(gradient[penalized])
     if not pulls.any():
         return 1.0, span
     l1_weights, l2_weights = penalty.l1_weights[penalized], penalty.l2_weights[penalized] / start.curvature
+    # The penalty must fade on every term, but not on those that the data have already condemned.
+    heaviest = np.median if problem.has_weights_from_data else np.max
 
     # Ridge shrinks a direction by eigenvalue / (eigenvalue + lambda). The gradient's direction stands for all.
     size = np.abs(data.cross).max() or 1.0
@@ -99,11 +106,14 @@ def _default_ends(
     eigenvalue = max(direction @ gram_times_direction / (direction @ direction), 1.0)
     ridge_top = _NEARLY_EMPTY * eigenvalue / l2_weights.min()
     if l1_share == 0:
-        return ridge_top, _RIDGE_DEPTH * span * eigenvalue / l2_weights.max()
+        return ridge_top, _RIDGE_DEPTH * span * eigenvalue / heaviest(l2_weights)
 
     top = (pulls / l1_weights).max() / l1_share
-    bottom = span * pulls.max() / l1_weights.max() / l1_share
+    if groups := problem.groups(selection):
+        entries = groups.lengths(gradient / groups.scales)[groups.weights > 0] / groups.weights[groups.weights > 0]
+        top = (1 + 1e-6) * entries.max() / l1_share  # At the very edge, round-off would let a group in.
+    bottom = span * pulls.max() / heaviest(l1_weights) / l1_share
     if l2_share:  # Either part alone may be what empties the model, and both must fade at the other end.
         top = min(top, _NEARLY_EMPTY * ridge_top / l2_share)
-        bottom = min(bottom, _FADED_L2 * span / l2_weights.max() / l2_share)
+        bottom = min(bottom, _FADED_L2 * span / heaviest(l2_weights) / l2_share)
     return top, min(bottom, top * span)

@@ -9,6 +9,7 @@ import numpy as np
 from service.errors import InvalidInput
 from service.families.metrics.metric import Metric
 from service.schema import Floats, Ints
+from service.solvers.path import check_path
 from service.solvers.spectrum import NEGLIGIBLE_RIDGE, Spectrum, decompose
 from service.training.design.design import RESPONSE, Batch
 from service.training.fitting.problem import Selection, SplitProblem
@@ -26,7 +27,9 @@ class SpectralRidge(SquaredLoss):
     def solve(self, problem: SplitProblem, selection: Selection, l1: Floats, l2: Floats) -> Floats:
         redundant = problem.redundancy(selection.terms)
         self.spectrum = decompose(selection.data, selection.penalty.l2_weights, l2.min(), redundant, complete=True)
-        return self.spectrum.coefs(l2)
+        coefs = self.spectrum.coefs(l2)
+        check_path(selection.data, coefs, l1, l2, selection.penalty)
+        return coefs
 
 
 class ClosedForm:

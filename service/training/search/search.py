@@ -14,6 +14,7 @@ from service.training.fitting.problem import SplitProblem
 from service.training.fitting.scaling import Fit
 from service.training.planning.config import ValidationConfig
 from service.training.search.leave_one_out import ClosedForm, SpectralRidge
+from service.training.search.relaxing import relaxed
 from service.training.search.scoring import Scorer
 from service.training.search.validation import Refitted, Validation
 
@@ -57,9 +58,13 @@ def run_search(
     candidates: list[Candidate],
     metric: Metric,
     cv: ValidationConfig | None,
+    gammas: list[float],
     report: Callable[[float], None],
 ) -> Search:
-    search = Search(scorer, metric, fitter.whole, candidates, fitter.fit(candidates, report))
+    fits = fitter.fit(candidates, report, scorer.design.partition.splits)
+    if gammas:
+        candidates, fits = relaxed(candidates, fits, gammas)
+    search = Search(scorer, metric, fitter.whole, candidates, fits)
     if cv is None:
         return search
     if isinstance(fitter, SpectralRidge):
