@@ -180,11 +180,11 @@ def _against_straight_lines(subject: Subject) -> str:
     if subject.summary.flexible is None or curve is None:
         return ""
     if not subject.summary.flexible:
-        return " Curves and pairs were tried, and did not validate clearly better than straight lines."
+        return " Curves and pairs were tried, and did not validate better than straight lines."
     metric, is_flexible = METRICS[curve.metric], np.array(curve.axes["flexible"], bool)
     best = np.fmax.reduce if metric.higher_is_better else np.fmin.reduce
     flexible, straight = (float(best(curve.mean[kind], initial=np.nan)) for kind in (is_flexible, ~is_flexible))
-    if not np.isfinite([flexible, straight]).all():
+    if not np.isfinite([flexible, straight]).all() or flexible == straight:
         return ""
     name = metric.label
     if curve.metric == "mse":  # As the rest of the verdict is.
