@@ -57,8 +57,11 @@ def _mark(axis: Any, subject: Subject, column: str, nodes: list[Any], at_most: i
 def _draw_curve(canvas: Canvas, subject: Subject, effect: ListedEffect) -> str:
     shown, axes, x = effect.shown, canvas.axes, _places(effect.shown.x)
     is_stepped = shown.parts in (["hour"], ["weekday"])
+    if not shown.parts:  # Limits lie beyond the training rows, at values that may make no sense, such as -1 rooms.
+        x = x.clip(*subject.model.ranges[:, subject.model.terms.column[effect.terms[0]]])
+    values = np.interp(x, _places(shown.x), np.array(shown.values))
     axes.axhline(0, color=MUTED, linewidth=0.6)
-    axes.plot(x, shown.values, "o" if is_stepped else "-", color=BLUE, linewidth=2, markersize=5)
+    axes.plot(x, values, "o" if is_stepped else "-", color=BLUE, linewidth=2, markersize=5)
     names = [str(name)[:3] for name in shown.x] if shown.parts == ["weekday"] else shown.x
     _mark(axes.xaxis, subject, shown.columns[0], names, _TICKS, _NAME_WIDTH)
     canvas.label(shortened(effect.name, 44), _added(subject))
