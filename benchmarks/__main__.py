@@ -2,12 +2,38 @@
 
 import sys
 
-from benchmarks import accuracy, families, fitting, jobs, mixed, options, scale, selection, serving, untuned, uploads
+from benchmarks import (
+    accuracy,
+    families,
+    fitting,
+    jobs,
+    large_fits,
+    mixed,
+    options,
+    scale,
+    selection,
+    serving,
+    untuned,
+    uploads,
+)
 from benchmarks.workloads import WORKLOADS
 
 SECTIONS = {
     module.__name__.split(".")[1]: module
-    for module in (fitting, families, accuracy, selection, options, jobs, serving, mixed, uploads, scale, untuned)
+    for module in (
+        fitting,
+        families,
+        accuracy,
+        selection,
+        options,
+        jobs,
+        serving,
+        mixed,
+        uploads,
+        scale,
+        large_fits,
+        untuned,
+    )
 }
 
 if unknown := set(sys.argv[1:]) - {*SECTIONS, *WORKLOADS}:

@@ -26,7 +26,7 @@ from service.logs import configure_logs, log, reported
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _TICK_SECONDS = 0.2
-_NICENESS = 5  # The server gets the processor first, and children share the rest evenly.
+_NICENESS = 10  # The server gets the processor first, and children share the rest evenly.
 _parent: Connection | None = None
 _sending = threading.Lock()
 Result = TypeVar("Result")

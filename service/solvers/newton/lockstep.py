@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from service.machine import CORES
 from service.schema import Floats, Ints
 from service.solvers.active_set import ActiveSets
 from service.solvers.newton import steps
@@ -41,7 +42,7 @@ def walk(loss: Loss, goals: Goals, past: Floats) -> Floats:
             if terms < _THREADED_TERMS:
                 steps.step(state, goals, point, lanes)
             else:
-                in_threads(partial(steps.step, state, goals, point), lanes[:, None], np.inf)
+                in_threads(partial(steps.step, state, goals, point), _shares(lanes, terms), np.inf)
             gradients = loss.gradients(lanes, trials.take(lanes, axis=0))
             unsolved, is_any_stale = steps.judge(state, goals, point, lanes, gradients, patience)
             if not unsolved:
@@ -51,6 +52,12 @@ def walk(loss: Loss, goals: Goals, past: Floats) -> Floats:
             raise NotOptimal
         solutions[:, point] = visits[:, ANCHOR, COEFS]
     return solutions
+
+
+def _shares(lanes: Ints, terms: int) -> list[Ints]:
+    """Large steps are handed out one by one, to keep the cores even. Small ones would fight over the GIL."""
+    count = len(lanes) if terms > 4 * _THREADED_TERMS else min(CORES, len(lanes))
+    return [lanes[first::count].copy() for first in range(count)]
 
 
 def _patience(loss: Loss, terms: int) -> float:

@@ -23,6 +23,7 @@ _UPDATES = 3
 _MOST_SIDES, _MOST_PAIRS = 20, 40
 _PAIR_TERMS_A_ROOT_ROW, _MOST_PAIR_TERMS, _MOST_TERMS = 15, 1_200, 2_800
 _SCREENED_ROWS = 20_000
+_BEYOND_CHANCE = 3  # On a large table, pairs that each fold picks by luck would take much time and memory.
 
 SidePair = tuple[Side, Side]
 
@@ -69,7 +70,8 @@ def learn_priors(moments: Moments, rules: TermRules, layout: Layout) -> tuple[li
         room = min(
             _PAIR_TERMS_A_ROOT_ROW * np.sqrt(split.rows), _MOST_PAIR_TERMS, _MOST_TERMS - len(design.term_columns)
         )
-        pairs = _best_pairs(found, sides, own.strongest, room) if asked is None else asked
+        least_gain = _BEYOND_CHANCE if split.rows > _SCREENED_ROWS else 0
+        pairs = _best_pairs(found, sides, own.strongest, room, least_gain) if asked is None else asked
         usable = [pair for pair in pairs if pair[0] in sides and pair[1] in sides]
         return {
             pair: own.prior.noise * found.variances[places.index(pair[0]), places.index(pair[1])] for pair in usable
@@ -91,14 +93,16 @@ def _column_strengths(design: Design, terms: Ints, gram: Floats, coefs: Floats) 
     return np.bincount(columns, coefs * within_columns, len(design.rows.places)).astype(float)
 
 
-def _best_pairs(found: Screened, sides: dict[Side, Axis], strongest: list[Side], room: float) -> list[SidePair]:
+def _best_pairs(
+    found: Screened, sides: dict[Side, Axis], strongest: list[Side], room: float, least_gain: float
+) -> list[SidePair]:
     """Those that gain, best first, while there is room for their terms."""
     places = [(place, side) for place, side in enumerate(sides) if side in strongest]
     gains = {(first, second): found.gains[at, other] for (at, first), (other, second) in combinations(places, 2)}
     best = []
     for first, second in sorted(gains, key=lambda pair: -gains[pair]):
         terms = len(sides[first].basis) * len(sides[second].basis)
-        if gains[first, second] > 0 and terms <= room:
+        if gains[first, second] > least_gain and terms <= room:
             room -= terms
             best.append((first, second))
     return best[:_MOST_PAIRS]

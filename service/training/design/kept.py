@@ -135,7 +135,7 @@ class KeptRows:
 
 
 def shelf_for(design: Design) -> Shelf:
-    return Shelf(rows.IN_MEMORY_BYTES * 3 // 4 if design.rows.is_on_disk else rows.IN_MEMORY_BYTES - design.rows.size)
+    return Shelf(rows.IN_MEMORY_BYTES // 3 if design.rows.is_on_disk else rows.IN_MEMORY_BYTES - design.rows.size)
 
 
 def _join(chunks: list[Chunk]) -> Chunk:

@@ -162,3 +162,12 @@ def weigh(values: Floats, weights: Floats, folds: Ints, trains_on: Flags, lanes:
             for i in range(len(own)):
                 own[i] = own[i] * run[i] if is_trained_on else 0.0
         start = end
+
+
+@kernel
+def subtract_outer(products: Floats, means: Floats) -> None:
+    """products -= outer(means, means), without a second matrix."""
+    for i in range(len(means)):
+        row, mean = products[i], means[i]
+        for j in range(len(means)):
+            row[j] -= mean * means[j]

@@ -67,7 +67,7 @@ class LoadedRows:
         self._blocks: list[Block] = []
         self._spill: IO[bytes] | None = None
         self.size = dataset.profile.rows * (8 * len(self.numeric) + 4 * len(self.categorical) + 16)
-        self.is_on_disk = self.size > IN_MEMORY_BYTES
+        self.is_on_disk = self.size > IN_MEMORY_BYTES / (8 if plan.learns_weights else 1)  # Pairs need the room.
         if self.is_on_disk:
             self._spill = tempfile.TemporaryFile()  # noqa: SIM115
         self._spilled = 0

@@ -127,7 +127,7 @@ class CrossProducts(Moments):
         weight = products[ONE, ONE]
         products /= weight
         means = products[ONE].copy()
-        products -= means[:, None] * means
+        kernels.subtract_outer(products, means)
         variances = products.diagonal()
         measured = slice(RESPONSE, FIRST_NUMBER + len(self.design.numeric_columns))
         if (variances[measured] < _CANCELLATION * means[measured] ** 2).any():
@@ -138,7 +138,12 @@ class CrossProducts(Moments):
         return self._products[fold, ONE, slots]
 
     def squares(self, fold: int | None, slots: Ints, values: Floats) -> Floats:
-        products = (self._total if fold is None else self._products[fold]).take(slots, 0).take(slots, 1)
+        products = self._total if fold is None else self._products[fold]
+        if len(slots) > max(len(products) / 2, 20 * len(values)):  # Then this is less work than cutting the products down.
+            values, given = np.zeros((len(values), len(products))), values
+            np.add.at(values.T, slots, given.T)
+        else:
+            products = products.take(slots, 0).take(slots, 1)
         squares = np.vecdot(values @ products, values)
         squares[squares < 1e-8 * ((values * values) @ products.diagonal())] = np.nan
         return squares

@@ -50,6 +50,8 @@ class SplitProblem:
         self.varying = Selection(terms, centered.standardized(self.slots[terms]), self._penalty(terms))
         self.scores = score_terms(rules.score, design, centered, self.slots[terms], split.rows) if rules.score else None
         self._selections: dict[Variant, Selection] = {}
+        if rules.priors and split.held_out is not None:  # It has every fold's pairs, and only the final fit's is read.
+            centered.matrix = np.empty((0, 0))
 
     def _penalty(self, terms: Ints) -> Penalty:
         """Terms are always solved standardized. A penalty on any other scale is a weight on each."""
