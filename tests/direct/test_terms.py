@@ -151,13 +151,19 @@ def test_auto_beats_boosting_and_its_validated_error_is_that_of_new_rows():
     assert np.mean(ratios) == pytest.approx(1, abs=0.03)
 
 
-@pytest.mark.parametrize("noise", [0.01, 3])
-def test_auto_loses_nothing_on_straight_lines(noise):
+def test_a_column_that_the_table_is_sorted_by_gets_its_curve():
+    x = np.repeat(np.arange(10.0), 1000)
+    table = pd.DataFrame({"x": x, "y": (x - 4.5) ** 2 + np.random.default_rng(0).normal(size=len(x))})
+    assert train_on(table, terms="auto").summary.metrics.cv.rmse < 1.05
+
+
+@pytest.mark.parametrize(("rows", "noise"), [(500, 0.01), (500, 3), (60, 0.3)])
+def test_auto_loses_nothing_on_straight_lines(rows, noise):
     def straight(seed, rows):
         x = np.random.default_rng(seed).normal(size=(rows, 13))
         return pd.DataFrame(x[:, :12]).add_prefix("x").assign(y=x[:, :4] @ [3, -2, 1, 1] + noise * x[:, 12])
 
-    table, new = straight(0, 500), straight(1, 3000)
+    table, new = straight(0, rows), straight(1, 3000)
     assert rmse(train_on(table, terms="auto").model, new) < 1.03 * rmse(train_on(table).model, new)
 
 

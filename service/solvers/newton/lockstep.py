@@ -16,6 +16,7 @@ from service.solvers.threads import in_threads
 _MOST_TRIALS = 1000
 _TRIALS_WITH_SHARED_HESSIANS = 8  # A lane that needs more is too unlike the others.
 _THREADED_TERMS = 150
+_CALL = 5_000  # Nanoseconds that Python adds to a trial.
 
 
 def walk(loss: Loss, goals: Goals, past: Floats) -> Floats:
@@ -63,7 +64,8 @@ def _shares(lanes: Ints, terms: int) -> list[Ints]:
 def _patience(loss: Loss, terms: int) -> float:
     """What a new Hessian and its factor cost, in trials."""
     gradient, hessian = loss.nanoseconds
-    return 1 + (hessian + terms**3 / 150 + 6 * terms**2 + 20_000) / (gradient + 1.5 * terms**2 + 5_000)
+    factoring, stepping = terms**3 / 150 + 6 * terms**2, 1.5 * terms**2  # Measured, in nanoseconds.
+    return 1 + (hessian + factoring + 4 * _CALL) / (gradient + stepping + _CALL)
 
 
 def _renew(state: steps.Lanes, loss: Loss, stale: Ints, *, may_share: bool) -> None:

@@ -26,6 +26,10 @@ _PERIODS_TO_REPEAT = 1.5
 _SEASON_KNOTS_IN_A_SIDE = 4  # Every so many.
 
 
+def _has_three_values(values: Floats) -> bool:
+    return len(values) > 2 and bool(((values.min() < values) & (values < values.max())).any())
+
+
 class Layout:
     def __init__(self, plan: Plan, terms: TermsPlan, rows: LoadedRows, partition: Partition) -> None:
         self._plan, self.terms, self._rows = plan, terms, rows
@@ -67,21 +71,22 @@ class Layout:
         share = float(self.terms.config.clip or 0)
         low, inner_low, inner_high, high = np.quantile(values, [share, share + _TAIL, 1 - share - _TAIL, 1 - share])
         # Clipping would erase a rare flag, or any column that nearly always has one value.
-        if low == high or np.isin(values, (values.min(), values.max())).all():
+        if low == high or not _has_three_values(values):
             low, high = values.min(), values.max()
-        # New rows go beyond the old by about the length of the tail, which is short where values have a natural end.
-        margins = (
-            np.clip([2 * (inner_low - low), 2 * (high - inner_high)], 0, (high - low) / 2) * self.terms.config.margin
-        )
-        return np.array([low - margins[0], high + margins[1]])
+        if not self.terms.config.margin:
+            return np.array([low, high])
+        # New rows go beyond the old by about the length of the tail, and further where the old are few.
+        margins = np.minimum([2 * (inner_low - low), 2 * (high - inner_high)], (high - low) / 2)
+        below, above = np.maximum(margins, 4 * (high - low) / np.sqrt(len(values)))
+        return np.array([low - below, high + above])
 
     def _curves(self, rows: int) -> list[Axis]:
         asked, default = self.terms.curves, _RAMPS_BY_HAND
         if asked is None:
-            varied = [column for column, own in self._values.items() if len(np.unique(own[:2000])) > 2]
-            asked = dict.fromkeys(
-                column for column in varied if column not in self.trends and len(varied) <= _MOST_CURVES
-            )
+            varied = [
+                column for column, own in self._values.items() if _has_three_values(own) and column not in self.trends
+            ]
+            asked = dict.fromkeys(varied) if len(varied) <= _MOST_CURVES else {}
             default = max(min(int(np.sqrt(rows)), _MOST_RAMPS, _ALL_RAMPS // max(len(asked), 1)), _FEWEST_RAMPS)
         axes = [self._ramps(column, default + 1 if knots is None else knots) for column, knots in sorted(asked.items())]
         return [axis for axis in axes if axis]
@@ -158,7 +163,7 @@ class Layout:
             elif column in self._values:
                 axis = self._ramps(column, SIDE_KNOTS)
             else:
-                levels = self._rows.vocabularies[~self.sample.places[column]].levels
+                levels = self._rows.vocabularies[self._rows.categorical.index(self._plan.features[column])].levels
                 counts = np.bincount(self.sample[column], minlength=len(levels))
                 axis = level_axis(column, levels, counts) if np.count_nonzero(counts) > 1 else None
             self._sides[side] = axis and as_side(self._with_shares(axis), self.sample)

@@ -139,7 +139,9 @@ class CrossProducts(Moments):
 
     def squares(self, fold: int | None, slots: Ints, values: Floats) -> Floats:
         products = self._total if fold is None else self._products[fold]
-        if len(slots) > max(len(products) / 2, 20 * len(values)):  # Then this is less work than cutting the products down.
+        if len(slots) > max(
+            len(products) / 2, 20 * len(values)
+        ):  # Then this is less work than cutting the products down.
             values, given = np.zeros((len(values), len(products))), values
             np.add.at(values.T, slots, given.T)
         else:

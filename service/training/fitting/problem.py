@@ -137,6 +137,7 @@ class SplitProblem:
         regression = self.regression(selection)
         ridges = regression.update(prior)[0].ridges(regression.blocks, self.split.rows)
         sizes = regression.sizes * np.sqrt(ridges / (self.learned_lambda or 1))
+        # The weights are the job's factors times a size and its square, so this leaves the factors.
         factors = selection.penalty.l1_weights**2 / np.maximum(selection.penalty.l2_weights, 1e-300)
         penalty = selection.penalty._replace(l1_weights=factors * sizes, l2_weights=factors * sizes**2)
         return replace(selection, penalty=penalty)

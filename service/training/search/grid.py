@@ -16,7 +16,7 @@ _SPANS = (1e-4, 1e-7, 1e-10)
 _WIDE_SPANS = (1e-3, 1e-5, 1e-7)
 DEPTHS = len(_SPANS)
 _NEARLY_EMPTY = 1e3  # Ridge shrinks a direction to a thousandth at this many times its eigenvalue.
-_AROUND_LEARNED, _AT_LEARNED = (128, 1 / 8), (2, 2)  # Multiples of a learned penalty, which is usually a little weak.
+_AROUND_LEARNED, _AT_LEARNED = (64, 1 / 16), (2, 2)  # Multiples of a learned penalty, which is usually a little weak.
 _RIDGE_DEPTH = 1e-2  # Ridge fades more slowly than the lasso, so its grid goes this much further.
 _FADED_L2 = 10  # Beside an L1 part, this many times the span is a negligible l2.
 
