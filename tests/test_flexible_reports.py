@@ -66,3 +66,18 @@ def test_each_kind_of_effect_is_served_with_names_as_text(api):
         assert all(column in " ".join(texts_in(svg)) for column in effect["columns"])
     refusal(api.get(f"{route}/plots/effect_12.svg"), 404)
     assert name not in api.get(f"{route}/report").raise_for_status().text
+
+
+def test_the_page_names_the_stable_columns_and_the_relaxed_group_penalty(api):
+    table = TABLE.assign(y=TABLE.y + TABLE.area / 10, **{f"noise{at}": houses(at + 1).area for at in range(6)})
+    penalty = {"type": "lasso", "groups": "columns", "relax": [0.5], "adaptive": True}
+    model = api.train(as_columns(table), target="y", penalty=penalty, stability={"resamples": 20}, cv=3)
+    route = f"/models/{model['id']}"
+    page, found = api.get(f"{route}/report").raise_for_status().text, api.read(f"{route}/stability")
+    words = words_in(page)
+
+    assert "by relaxed adaptive group lasso" in words and "gamma 0.5" in words
+    assert "area (100%)" in words and f"at most {number(found['false_positives'], 2)}" in words
+    assert all((f"{own['name']} ({own['frequency']:.0%})" in words) == own["selected"] for own in found["columns"])
+    assert "area" in texts_in(plots_in(page)["stability"])
+    assert "relaxed" in api.get(f"{route}/contour").json()["detail"]

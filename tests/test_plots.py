@@ -19,7 +19,7 @@ from tests.test_geometry import at, simulated
 
 fit = test_geometry.fit
 TABLE = simulated()
-GAUSSIAN_PLOTS = set(PLOT_NAMES) - {"roc", "calibration", "lift"}
+GAUSSIAN_PLOTS = set(PLOT_NAMES) - {"roc", "calibration", "lift", "stability"}
 ALONG_A_PATH = {"path", "shrinkage", "tradeoff"}
 
 

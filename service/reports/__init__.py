@@ -12,6 +12,7 @@ PLOT_NAMES = (
     "path",
     "shrinkage",
     "coefficients",
+    "stability",
     "contour",
     "surface",
 )

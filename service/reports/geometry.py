@@ -74,8 +74,10 @@ class Contour(Schema):
 
 
 def contour(model: Model, details: Details, point: Point, x: str | None, y: str | None, *, steps: int = 61) -> Contour:
-    if (surface := details.surface) is None:
+    if not model.family.is_least_squares:
         raise NotFound(f"Contours of the squared error are for gaussian models, and this one is {model.family.name}.")
+    if (surface := details.surface) is None:
+        raise NotFound("A relaxed fit or a group lasso has no constraint region over two coefficients to draw.")
     coefs = (model.coefficients(point) * model.terms.scale)[surface.terms]
     first, second = _choose_pair(model, surface, coefs, x, y)
 

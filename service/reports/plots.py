@@ -6,7 +6,7 @@ from functools import partial
 
 from service.errors import NotFound, quoted
 from service.reports import EFFECT_PLOT_NAMES, PLOT_NAMES
-from service.reports.drawing import bowl, coefficients, effects, ranked, rows, validation
+from service.reports.drawing import bowl, coefficients, effects, ranked, rows, stability, validation
 from service.reports.drawing.canvas import Canvas, house_style
 from service.reports.subject import Subject
 from service.reports.wording import shortened
@@ -23,6 +23,7 @@ _PLOTS: dict[str, tuple[str, Callable[[Canvas, Subject], str]]] = {
     "path": ("Coefficient paths", coefficients.draw_path),
     "shrinkage": ("Paths by shrinkage ratio", coefficients.draw_shrinkage),
     "coefficients": ("Effect of each column", coefficients.draw_columns),
+    "stability": ("Stability selection", stability.draw_stability),
     "contour": ("RSS contours and the constraint", bowl.draw_contour),
     "surface": ("RSS surface", bowl.draw_surface),
 }

@@ -7,6 +7,7 @@ import numpy as np
 
 from service.features.gap import Missing
 from service.features.grid import Grid
+from service.model import views
 from service.model.details import Details
 from service.model.model import Model
 from service.model.points import Point
@@ -116,6 +117,16 @@ class Subject:
     def has_learned_weights(self) -> bool:
         """If so, least squares was fitted on straight lines only."""
         return self.is_flexible and self.summary.config["terms"]["weights"] == "learned"
+
+    @property
+    def stable_columns(self) -> list[tuple[str, float]]:
+        """Those that stability selection chose, with their frequencies, highest first."""
+        columns = views.stability(self.model, self.details.stability)["columns"]
+        return [(column["name"], column["frequency"]) for column in columns if column["selected"]]
+
+    @property
+    def has_bound_on_false_positives(self) -> bool:
+        return self.details.stability is not None and bool(np.isfinite(self.details.stability.false_positives))
 
     @property
     def least_squares_name(self) -> str:

@@ -75,6 +75,11 @@ def _first_difference(text: str, other: str) -> int:
 
 
 def penalty_name(penalty: dict[str, Any], family: str = "gaussian") -> str:
+    options = {"relax": "relaxed", "adaptive": "adaptive", "groups": "group"}
+    return " ".join([*(word for key, word in options.items() if penalty.get(key)), _plain_penalty(penalty, family)])
+
+
+def _plain_penalty(penalty: dict[str, Any], family: str) -> str:
     """From the strengths in a model's config, since the default type, elastic net, takes those of any penalty."""
     if penalty["l1"] or penalty["l2"]:
         has_l1, has_l2 = any(penalty["l1"] or []), any(penalty["l2"] or [])

@@ -64,6 +64,8 @@ def _describe_paths(subject: Subject, curve: Curve, rivals: int) -> str:
     winner = f"l2 {number(subject.summary.l2)}" if is_grid else f"l1_ratio {ratio(subject.summary.l1_ratio)}"
     if subject.summary.k:
         winner += f" and k {subject.summary.k}"
+    if subject.summary.gamma is not None:
+        winner += f" and gamma {number(subject.summary.gamma)}"
     others = len(curve.lambdas) // len(subject.strengths) - 1
     among = f"the best {rivals} of " if rivals < others else ""
     if (is_flexible := subject.summary.flexible) is not None:
