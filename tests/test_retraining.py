@@ -49,6 +49,7 @@ class TestSeveralDatasets:
         days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(4500) % 300, "D")
         whole = whole.assign(id=np.arange(4500), sold=days, rebate=np.where(whole.index < 1500, np.nan, whole.x**2))
         whole.loc[4400:, "town"] = "d"
+        whole.loc[::97, "x"] = np.nan
         first, second, third = whole[:1500], whole[1500:3000], whole[3000:]
         parts = ids_of(
             api,

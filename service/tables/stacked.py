@@ -152,6 +152,6 @@ def _in_plain_spelling(cells: pa.Array, column: Column) -> pa.Array:
     """As floats or ISO dates, which read alike under every convention."""
     values = read_numbers(cells, column)
     if column.type == "numeric":
-        return pa.array(values, from_pandas=True)
+        return pa.array(values)  # A gap is NaN and not null, as in stored numbers.
     microseconds = np.nan_to_num(values * _MICROSECONDS_A_DAY).round().astype(np.int64)
     return pa.array(microseconds, pa.timestamp("us"), mask=np.isnan(values)).cast(pa.string())
