@@ -79,6 +79,12 @@ class TestKeep:
         assert header == ["'=a,b", "kept_prediction", "prediction"]
         assert [row[:2] for row in rows] == [["'" * (place < 4) + cell, "1"] for place, cell in enumerate(cells)]
 
+    def test_an_earlier_reply_can_be_scored_again_without_two_columns_of_one_name(self, api, model):
+        earlier = {"kept_prediction": 1, "prediction": 2}
+        reply = api.send_table("/models/called/predict", [ROW | earlier], AS_CSV, keep=list(earlier))
+        header, row = csv.reader(io.StringIO(reply.text))
+        assert (header, row[:2]) == (["kept_prediction", "kept_kept_prediction", "prediction"], ["1", "2"])
+
     def test_what_cannot_be_echoed_is_refused(self, api, model):
         assert "Did you mean 'town'" in refusal(api.send_table("/models/called/predict", [ROW], keep="towns"))
         assert "'id' holds a list" in refusal(api.send_table("/models/called/predict", [ROW | {"id": [1]}], keep="id"))

@@ -1,5 +1,6 @@
 """Give a caller's own cells back beside the predictions: as they were sent, and harmless in a spreadsheet."""
 
+from collections.abc import Collection
 from typing import Any
 
 import orjson
@@ -18,6 +19,17 @@ def kept_places(keep: list[str], names: list[str]) -> dict[str, int]:
     known = Names(names)
     asked = [name for listed in keep for name in ([listed] if known.find(listed) else listed.split(","))]
     return {name.strip(): names.index(known.require(name, "keep")) for name in asked}
+
+
+def csv_names(kept: Collection[str], results: Collection[str]) -> list[str]:
+    """A kept column gives way to a result of its name, and takes one that no other column has."""
+    taken, names = {*kept, *results}, []
+    for name in kept:
+        if name in results:
+            while name in taken:
+                name = f"kept_{name}"
+        names.append(name)
+    return names
 
 
 def as_json(cells: Cells, name: str, first_row: int) -> list[Any]:

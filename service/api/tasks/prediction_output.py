@@ -84,7 +84,7 @@ class Answer:
             if outputs.contributions is not None:
                 columns["base"] = pa.repeat(self.prediction.base, len(columns["prediction"]))
                 columns |= {f"contribution_{name}": values for name, values in outputs.contributions.items()}
-            names = [*(f"kept_{name}" if name in columns else name for name in kept), *columns]
+            names = [*echo.csv_names(kept, columns), *columns]
             if not out.tell():
                 out.write(_header(names))
             table = pa.table([*kept.values(), *columns.values()], names=names)
