@@ -1,16 +1,16 @@
 """Write a small data folder that every later version must be able to open.
 
-    python -m tests.operations.stored_data
+    python -m tests.operations.stored_data NAME
 
-It goes to stored/<version>. Never write one again once its version has been released.
+It goes to stored/NAME. Add one for each new format, and never write one again.
 """
 
 import json
 import shutil
 import sqlite3
+import sys
 import tempfile
 from contextlib import closing
-from importlib.metadata import version
 from pathlib import Path
 
 from alembic import command
@@ -30,12 +30,19 @@ _MODELS = {
     "encoded": {"penalty": {"lambdas": [0.1, 0.001]}, "encoders": {"district": "target", "type": "count"}},
     "log": {"penalty": {"type": "ridge", "lambdas": [0.1]}, "target_transform": "log", "unseen": "zero"},
     "unvalidated": {"penalty": {"type": "lasso", "lambdas": [100.0]}, "cv": None},
+    "binomial": {"target": "type", "read": {"missing": ["townhouse"]}, "exclude": ["price"], "penalty": "ridge"},
+    "tweedie": {"family": "tweedie", "power": 1.2, "exposure_column": "rooms", "penalty": {"lambdas": [1.0]}},
+    "curves": {
+        "terms": {"curves": {"area": 4}, "interactions": [["age", "type"]], "gaps": ["age"], "clip": 0.01, "hold": "range"},
+        "penalty": {"type": "lasso", "lambdas": _GRID, "groups": "columns", "relax": [0.5]},
+        "stability": {"resamples": 10},
+    },
 }
 
 
 def answers(api, name):
     """What must never change about a model."""
-    options = {"explain": True} | ({"interval": 0.9} if name != "unvalidated" else {})
+    options = {"explain": True} | ({"interval": 0.9} if name not in ("unvalidated", "binomial") else {})
     reply = api.predict({"id": name}, NEW_HOUSES, **options)
     numbers = {key: reply[key] for key in ("predictions", "lower", "upper") if reply.get(key)}
     return numbers | {"coefficients": api.coefficients({"id": name})}
@@ -55,13 +62,12 @@ def write(target):
         with Service(data) as service:
             dataset = service.api.upload(HOUSES)["id"]
             for name, config in _MODELS.items():
-                service.api.train(dataset_id=dataset, target="price", name=name, **config)
+                service.api.train(dataset_id=dataset, name=name, **{"target": "price"} | config)
             expected = {name: answers(service.api, name) for name in _MODELS}
             service.stop()
         with Service(data, workers=0) as service:
             job = ok(service.api.submit(dataset_id=dataset, target="price", name="queued", **_MODELS["ridge"]), 202)
             service.stop()
-        shutil.rmtree(target, ignore_errors=True)
         shutil.copytree(data, target / "data", ignore=shutil.ignore_patterns("scratch", "shrinkage.sqlite*"))
         with closing(sqlite3.connect(data / "shrinkage.sqlite")) as database:
             database.execute("VACUUM INTO ?", [str(target / "data" / "shrinkage.sqlite")])
@@ -69,4 +75,4 @@ def write(target):
 
 
 if __name__ == "__main__":
-    write(STORED / version("shrinkage"))
+    write(STORED / sys.argv[1])
