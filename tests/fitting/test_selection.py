@@ -36,6 +36,7 @@ def test_a_model_without_stability_says_how_to_get_it(api):
         ({"penalty": {"groups": {"a": ["area", "age"], "b": ["age"]}}}, "in two groups"),
         ({"penalty": {"groups": {"a": ["area", "age"]}, "factors": {"age": 2}}}, "same `penalty.factors`"),
         ({"encoders": {"district": "woe"}}, "two classes"),
+        ({"stability": True, "features": ["area"]}, "two penalized columns"),
         ({"stability": {"false_positives": 0}}, "greater than 0"),
     ],
 )

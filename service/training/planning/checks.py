@@ -90,8 +90,12 @@ def _check_options(plan: Plan, rows: int) -> None:
         _check_groups(config.penalty.groups, config.penalty.factors, features)
     if not plan.family.labels and (wanting := [own.name for own in plan.encoders.values() if own.needs_classes]):
         raise InvalidInput(f"The encoder {wanting[0]} is for a target of two classes. Use `target` or `m_estimate`.")
-    if config.stability and rows - plan.target.missing < _FEWEST_ROWS_TO_HALVE:
-        raise InvalidInput(f"`stability` needs {_FEWEST_ROWS_TO_HALVE} rows or more. Send more, or leave it out.")
+    rivals = sum(config.penalty.factors.get(name) != 0 for name in features) if config.stability else 2
+    if rivals < 2 or (config.stability and rows - plan.target.missing < _FEWEST_ROWS_TO_HALVE):
+        raise InvalidInput(
+            f"`stability` compares columns on halves of the rows, so it needs two penalized columns and "
+            f"{_FEWEST_ROWS_TO_HALVE} rows. Send more, or leave it out."
+        )
     for name in config.encoders:
         if features[name].type != "categorical":
             raise InvalidInput(f"`encoders` names {quoted(name)}, which `types` makes {features[name].type}.")

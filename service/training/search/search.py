@@ -16,7 +16,7 @@ from service.training.planning.config import ValidationConfig
 from service.training.search.leave_one_out import ClosedForm, SpectralRidge
 from service.training.search.relaxing import relaxed
 from service.training.search.scoring import Scorer
-from service.training.search.validation import Refitted, Validation
+from service.training.search.validation import Refitted, Validation, standard_error
 
 _TIE = 1e-12
 
@@ -79,10 +79,21 @@ def run_search(
             "add larger lambdas, or use another `cv.metric`."
         )
     search.winner, search.best = _best_point(losses, candidates)
+    if search.candidate.variant.flexible and isinstance(search.validation, Refitted):
+        search.winner, search.best = _unless_lines_will_do(search, search.validation.by_fold)
     ceiling = (losses + errors)[search.winner, search.best]
     search.within_one_se = int(np.argmax(losses[search.winner] <= ceiling))
     search.chosen = search.within_one_se if cv.select == "1se" else search.best
     return search
+
+
+def _unless_lines_will_do(search: Search, by_fold: Floats) -> tuple[int, int]:
+    """Curves and pairs win by luck half the time where there are none, so they must win by a standard error."""
+    losses = by_fold.reshape(len(by_fold), len(search.candidates), -1)
+    is_straight = np.array([[not own.variant.flexible] for own in search.candidates])
+    candidate, point = _best_point(np.where(is_straight, losses.mean(axis=0), np.inf), search.candidates)
+    gains = losses[:, candidate, point] - losses[:, search.winner, search.best]
+    return (candidate, point) if gains.mean() <= standard_error(gains, len(gains)) else (search.winner, search.best)
 
 
 def _best_point(losses: Floats, candidates: list[Candidate]) -> tuple[int, int]:

@@ -49,7 +49,7 @@ class Refitted:
         losses = scorer.on_folds(metric, {fold: own.paths for fold, own in self._fits.items()})
         if by_row:  # A row's weight would cancel in a fold of its own.
             losses *= scorer.weights[:-1, None] / scorer.weights[:-1].mean()
-        self.folds = len(fits)
+        self.folds, self.by_fold = len(fits), losses
         self.losses, self.errors = losses.mean(axis=0), standard_error(losses, self.folds)
 
     def path(self, candidate: int) -> HeldOut:
