@@ -62,10 +62,10 @@ def run():
     with serving() as service:
         for title, tables in {"Tuned on": TUNED_ON, "Fresh": FRESH, "Yes or no": YES_OR_NO}.items():
             header(title, "Linear", "Auto", *PEERS[1:], "Validated over test", "Auto's job", "CatBoost's fit")
-            results = []
+            results, peers = [], PEERS if tables is TUNED_ON else PEERS[:2]  # The last takes longer than all the rest.
             for name, (source, target, *dropped) in tables.items():
                 if (table := _load(name, source, target, dropped)) is not None:
-                    results.append(np.array([_compare(service.api, *split) for split in _splits(table)]))
+                    results.append(np.array([_compare(service.api, peers, *split) for split in _splits(table)]))
                     _print(name, results[-1][:, :-2], results[-1][:, -2:].mean(axis=0))
             by_table = np.array([np.exp(np.log(own[:, :-2]).mean(axis=0)) for own in results])
             _print("**All**", by_table, np.vstack(results)[:, -2:].sum(axis=0))
@@ -93,7 +93,7 @@ def _splits(table):
         yield table.iloc[order[len(table) // 4 :]], table.iloc[order[: len(table) // 4]]
 
 
-def _compare(api, train, test):
+def _compare(api, names, train, test):
     """Errors over boosting's, auto's validated error over its test error, and two times."""
     dataset, is_yes_or_no = api.upload(train.to_csv(index=False).encode())["id"], train.target.nunique() == 2
     error, errors = log_loss if is_yes_or_no else root_mean_squared_error, []
@@ -102,7 +102,7 @@ def _compare(api, train, test):
         model = api.train(dataset_id=dataset, target="target", terms=terms)
         job_time = time.perf_counter() - started
         errors.append(error(test.target, api.predict(model, test)["predictions"]))
-    peers = _run_peers(train, test)
+    peers = _run_peers(names, train, test)
     boosting, *others = (error(test.target, peers[peer][0]) if peer in peers else np.nan for peer in PEERS)
     validated = model["metrics"]["cv"]["log_loss" if is_yes_or_no else "rmse"]
     return [
@@ -113,9 +113,9 @@ def _compare(api, train, test):
     ]
 
 
-def _run_peers(train, test):
+def _run_peers(names, train, test):
     with tempfile.TemporaryDirectory() as folder:
         pd.concat([train, test]).to_csv(Path(folder, "table.csv"), index=False)
         command = [BOOSTING_PYTHON, Path(__file__).with_name("peers") / "boosting.py", folder, str(len(train))]
-        subprocess.run(command, check=True)
+        subprocess.run([*command, *names], check=True)
         return pickle.loads(Path(folder, "results").read_bytes())

@@ -3,6 +3,11 @@ import pytest
 from tests.harness import Service
 
 
+def pytest_collection_modifyitems(items):
+    """Tests that mostly wait go first, so that no worker is left alone with them at the end."""
+    items.sort(key=lambda item: item.path.parent.name != "operations" and item.path.name != "test_browser.py")
+
+
 @pytest.fixture(scope="session")
 def service(tmp_path_factory):
     """One embedded service, shared by the tests that do it no harm."""

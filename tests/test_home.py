@@ -78,3 +78,11 @@ def test_work_shows_as_it_goes_without_a_reload(crowded):
     page.reload()
     expect(page.locator("#ended li").first).to_contain_text("Its model has been deleted")
     expect(page.locator(f"a[href*='{model_id}']")).to_have_count(0)
+
+
+def test_a_hostile_target_stays_text_beside_its_report(api):
+    model = api.train({"x": [1, 2, 3, 5], HOSTILE: [2, 3, 5, 9]}, target=HOSTILE, cv=2)
+    page = api.get("/").text
+    assert f"models/{model['id']}/report" in page
+    assert "onerror" in page and HOSTILE not in page
+    assert 'href="docs"' in page

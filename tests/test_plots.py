@@ -13,7 +13,6 @@ from service.reports import PLOT_NAMES, wording
 from service.reports.page import report_page, warm_up
 from service.reports.plots import draw_plot
 from service.reports.subject import Subject
-from service.reports.templating import templates
 from tests import test_geometry
 from tests.test_geometry import at, simulated
 
@@ -161,19 +160,6 @@ def test_a_columns_effect_is_the_spread_of_its_contribution(fit):
 
     assert effects["kind"] == pytest.approx(("kind_" + table.kind).map(coefs).std(ddof=0))
     assert effects["b"] == pytest.approx((coefs["b"] * table.b).std(ddof=0))
-
-
-def test_the_home_page_lists_jobs_and_models(fit):
-    when = {"created_at": "2030-01-02T02:04:05.000000Z"}
-    home_page = templates.get_template("home.html").render
-    summary = fit(TABLE.rename(columns={"y": "<i>"}), target="<i>").summary.model_dump(mode="json")
-    job = {"id": "j1", "progress": 0.5, "stage": "validating", "model_id": None, "error": None} | when
-    jobs = [job | {"status": "running"}, job | {"status": "failed", "error": "<script> is no column"}]
-    page = home_page(jobs=jobs, models=[summary | when | {"id": "m1"}])
-
-    assert 'href="docs"' in page and 'href="models/m1/report"' in page
-    assert "&lt;i&gt;" in page and "&lt;script&gt; is no column" in page and "2030-01-02 02:04 UTC" in page
-    assert "No models yet" in home_page(jobs=[], models=[])
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
-"""boosting.py FOLDER ROWS: fit each installed peer on the table's first ROWS, and predict the others."""
+"""boosting.py FOLDER ROWS PEER...: fit each that is installed on the table's first ROWS, and predict the others."""
 
-import os
 import pickle
 import sys
 import time
@@ -31,8 +30,6 @@ def cat_boost():
 
 
 def explainable():
-    if not os.environ.get("EXPLAINABLE"):  # It takes longer than all the rest.
-        raise ImportError
     from interpret import glassbox
 
     return getattr(glassbox, f"ExplainableBoosting{kind}")(outer_bags=2)
@@ -45,6 +42,8 @@ for name, make in {
     "CatBoost": cat_boost,
     "Explainable": explainable,
 }.items():
+    if name not in sys.argv:
+        continue
     with suppress(ImportError):
         model, started = make(), time.perf_counter()
         model.fit(x[:rows], y[:rows])

@@ -106,7 +106,7 @@ def _prefill(parameter: dict[str, Any], method: str, path: str) -> None:
         models = {"A number": bodies.EXAMPLE_MODEL, "Yes or no": bodies.EXAMPLE_YES_NO}
         parameter["examples"] = {summary: {"summary": summary, "value": name} for summary, name in models.items()}
     elif parameter["name"] == "model_id":
-        parameter["example"] = bodies.EXAMPLE_MODEL
+        parameter["example"] = bodies.EXAMPLE_YES_NO if path.endswith("/stability") else bodies.EXAMPLE_MODEL
     elif path.startswith("/aliases/"):
         parameter["example"] = bodies.EXAMPLE_COPY if method == "put" else bodies.EXAMPLE_MODEL
     elif "/plots/" in path:

@@ -88,7 +88,7 @@ def model_from_plain(stored: Plain) -> Model:
 
 
 def details_from_plain(stored: Plain) -> Details:
-    lacking = () if _version(stored) == FORMAT_VERSION else ("dominant", "ranked", "distributions")
+    lacking = () if _version(stored) == FORMAT_VERSION else ("dominant", "ranked", "distributions", "stability")
     return _load(Details, stored | dict.fromkeys(lacking))
 
 

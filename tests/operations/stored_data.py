@@ -33,7 +33,13 @@ _MODELS = {
     "binomial": {"target": "type", "read": {"missing": ["townhouse"]}, "exclude": ["price"], "penalty": "ridge"},
     "tweedie": {"family": "tweedie", "power": 1.2, "exposure_column": "rooms", "penalty": {"lambdas": [1.0]}},
     "curves": {
-        "terms": {"curves": {"area": 4}, "interactions": [["age", "type"]], "gaps": ["age"], "clip": 0.01, "hold": "range"},
+        "terms": {
+            "curves": {"area": 4},
+            "interactions": [["age", "type"]],
+            "gaps": ["age"],
+            "clip": 0.01,
+            "hold": "range",
+        },
         "penalty": {"type": "lasso", "lambdas": _GRID, "groups": "columns", "relax": [0.5]},
         "stability": {"resamples": 10},
     },

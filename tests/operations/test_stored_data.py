@@ -8,6 +8,7 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
+from service.store import sql
 from tests.harness import HOUSES, Service, ok, refusal
 from tests.operations.stored_data import STORED, answers, migrate_to
 
@@ -28,7 +29,8 @@ def restore(folder, deployment):
     with closing(sqlite3.connect(copy / "shrinkage.sqlite")) as source:
         source.row_factory = sqlite3.Row
         migrate_to(deployment, source.execute("SELECT version_num FROM alembic_version").fetchone()[0])
-        for table in ("datasets", "jobs", "models", "aliases", "secrets"):
+        present = {name for [name] in source.execute("SELECT name FROM sqlite_master")}
+        for table in (own.name for own in sql.metadata.sorted_tables if own.name in present):
             for row in source.execute(f"SELECT * FROM {table} ORDER BY 1"):
                 values = {name: value for name, value in dict(row).items() if name != "seq"}
                 deployment.sql(f"INSERT INTO {table} ({', '.join(values)}) VALUES (:{', :'.join(values)})", **values)
@@ -36,7 +38,7 @@ def restore(folder, deployment):
         deployment.files.pipe_file(f"{deployment.root}/{file.relative_to(copy)}", file.read_bytes())
 
 
-def assert_it_retrains_and_is_called_like_a_new_model(api):
+def assert_it_retrains_and_is_called_like_a_new_model(api, is_format_1):
     old = api.read("/models/ridge")
     assert api.read("/models", name="ridge", target="price")["items"] == [old]
     assert [job["id"] for job in api.read("/jobs", name="ridge")["items"]] == [old["job_id"]]
@@ -47,14 +49,15 @@ def assert_it_retrains_and_is_called_like_a_new_model(api):
         assert column | {"examples": None} == today["properties"][name] | {"examples": None}
     assert api.predict(old, schema["examples"])["warnings"] == []
     drift, today = (ok(api.send_table(f"/models/{name}/drift", NEXT_MONTH)) for name in ("ridge", "queued"))
-    assert [warning["code"] for warning in drift["warnings"]] == ["no_distributions"]
+    assert [warning["code"] for warning in drift["warnings"]] == ["no_distributions"] * is_format_1
     for column, expected in zip(drift["columns"], today["columns"], strict=True):
-        assert column == pytest.approx(expected | ({} if column["name"] in ("district", "type") else {"psi": None}))
+        lacks_psi = is_format_1 and column["name"] not in ("district", "type")
+        assert column == pytest.approx(expected | ({"psi": None} if lacks_psi else {}))
 
     promotion = ok(api.submit(NEXT_MONTH, like="ridge", promote="if_better", wait=60))["promotion"]
     assert promotion["moved"] and promotion["present_model_id"] == old["id"]
     zero_or_one = pd.read_csv(HOUSES).assign(price=lambda own: (own.price > 500_000) * 1, added=1.5)
-    for name, is_job_kept in ((old["id"], True), ("encoded", False)):
+    for name, is_job_kept in ((old["id"], True), ("encoded", False)) if is_format_1 else ():
         model = api.train(zero_or_one, like=name, name=None)
         assert (model["family"], "added" in model["config"]["features"]) == ("gaussian", is_job_kept)
 
@@ -77,7 +80,7 @@ def test_an_old_folder_opens_predicts_the_same_and_runs_its_queue(deployment, wr
         assert {job["status"] for job in api.read("/jobs")["items"]} == {"succeeded"}
         assert_same(answers(api, "queued"), expected["models"]["ridge"], 1e-6)
         assert api.read(f"/datasets/{job['dataset_id']}/rows")["data"]
-        assert_it_retrains_and_is_called_like_a_new_model(api)
+        assert_it_retrains_and_is_called_like_a_new_model(api, is_format_1=written_by == "0.1.0")
 
 
 def test_a_retry_is_recognised_although_requests_have_gained_fields(tmp_path):

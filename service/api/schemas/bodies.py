@@ -78,6 +78,7 @@ JOB = _body(
             "target": "sold",
             "name": EXAMPLE_YES_NO,
             "exclude": ["price"],
+            "stability": True,
             "data": _HOUSES | {"sold": _SOLD},
         },
     },

@@ -88,12 +88,13 @@ def run_search(
 
 
 def _unless_lines_will_do(search: Search, by_fold: Floats) -> tuple[int, int]:
-    """Curves and pairs win by luck half the time where there are none, so they must win by a standard error."""
+    """Curves and pairs can win by luck where there are none, so they must win clearly, or in most folds."""
     losses = by_fold.reshape(len(by_fold), len(search.candidates), -1)
     is_straight = np.array([[not own.variant.flexible] for own in search.candidates])
     candidate, point = _best_point(np.where(is_straight, losses.mean(axis=0), np.inf), search.candidates)
     gains = losses[:, candidate, point] - losses[:, search.winner, search.best]
-    return (candidate, point) if gains.mean() <= standard_error(gains, len(gains)) else (search.winner, search.best)
+    is_clear = gains.mean() > 2 * standard_error(gains, len(gains)) or np.mean(gains > 0) >= 2 / 3
+    return (search.winner, search.best) if is_clear else (candidate, point)
 
 
 def _best_point(losses: Floats, candidates: list[Candidate]) -> tuple[int, int]:
