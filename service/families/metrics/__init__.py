@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from service.families.family import Family
 from service.families.metrics.classes import ACCURACY, AUC, LOG_LOSS
 from service.families.metrics.errors import DEVIANCE, DEVIANCE_EXPLAINED, MAE, MSE, R2, RMSE
 from service.families.metrics.metric import Metric, Totals, pooled
+from service.schema import Floats
 
 _ALL = (MSE, RMSE, MAE, R2, DEVIANCE, DEVIANCE_EXPLAINED, LOG_LOSS, AUC, ACCURACY)
 METRICS = {metric.name: metric for metric in _ALL}
@@ -16,12 +18,19 @@ METRICS = {metric.name: metric for metric in _ALL}
 Scores = dict[str, float | None]  # By metric. An undefined one is None.
 
 
+@lru_cache(maxsize=64)
 def metrics_of(family: Family) -> dict[str, Metric]:
     return {
         name: replace(metric, row_loss=family.deviance) if metric.is_deviance else metric
         for name, metric in METRICS.items()
         if family.labels or not metric.needs_classes
     }
+
+
+def _mean_loss(metric: Metric, folds: list[Totals]) -> Floats:
+    losses = np.array([metric.loss(fold) for fold in folds])
+    is_defined = ~np.isnan(losses).all(axis=1)
+    return losses[is_defined].sum(axis=0) / is_defined.sum()
 
 
 def mean_scores(
@@ -33,15 +42,16 @@ def mean_scores(
     Where rows have offsets, deviance is explained beyond the predictor `null`, which has those and nothing else.
     """
     together, by_metric = pooled(folds), []
+    mean_losses: dict[object, Floats] = {}  # Several metrics show the same loss.
     for name, metric in metrics.items():
         if metric.is_relative and metric.is_deviance and null is not None:
             loss = together.losses[metric.row_loss] / together.losses[metric.row_loss][null]
         elif metric.is_relative and name != requested:
             loss = metric.loss(together)
         else:
-            losses = np.array([metric.loss(fold) for fold in folds])
-            is_defined = ~np.isnan(losses).all(axis=1)
-            loss = losses[is_defined].sum(axis=0) / is_defined.sum()
+            if (key := (metric.row_loss, metric.is_relative, metric.needs_ranking)) not in mean_losses:
+                mean_losses[key] = _mean_loss(metric, folds)
+            loss = mean_losses[key]
         by_metric.append(metric.score(loss).tolist())
     return [
         {name: score if math.isfinite(score) else None for name, score in zip(metrics, scores, strict=True)}

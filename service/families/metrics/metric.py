@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -53,27 +54,29 @@ class Totals:
         """`predicted` is (predictors, rows)."""
         weight = weights.sum()
         mean = actual[0] + (actual - actual[0]) @ weights / weight  # Exact for constant values.
+        is_varied = mean != actual[0] or (actual != mean).any()
         totals = cls(len(actual), weight, mean, {}, {}, None)
         for metric in metrics:
             loss, ranked = metric.row_loss, ranked or metric.needs_ranking
             if loss not in totals.losses:
                 totals.losses[loss] = loss(actual, predicted) @ weights
             if metric.is_relative and loss not in totals.null_losses:
-                totals.null_losses[loss] = float(loss(actual, mean) @ weights) if (actual != mean).any() else 0.0
+                totals.null_losses[loss] = float(loss(actual, mean) @ weights) if is_varied else 0.0
         totals.ranking = Ranking.of(actual, predicted, weights) if ranked else None
         return totals
 
     def __add__(self, other: "Totals") -> "Totals":
-        weights, means = np.array([self.weight, other.weight]), np.array([self.mean, other.mean])
-        mean = self.mean + (other.mean - self.mean) * other.weight / weights.sum()
+        weight = self.weight + other.weight
+        mean = self.mean + (other.mean - self.mean) * other.weight / weight
         losses = {loss: sums + other.losses[loss] for loss, sums in self.losses.items()}
-        # A deviance about the joint mean is that about each part's own, plus what moving that mean costs.
-        null_losses = {
-            loss: own + other.null_losses[loss] + weights @ (loss(means, mean) - loss(means, means))
-            for loss, own in self.null_losses.items()
-        }
+        null_losses = {loss: self._loss_about(mean, loss) + other._loss_about(mean, loss) for loss in self.null_losses}
         ranking = self.ranking and other.ranking and self.ranking + other.ranking
-        return Totals(self.rows + other.rows, weights.sum(), mean, losses, null_losses, ranking)
+        return Totals(self.rows + other.rows, weight, mean, losses, null_losses, ranking)
+
+    def _loss_about(self, centre: Any, loss: RowLoss) -> float:
+        """A deviance about any centre is that about the rows' own mean, plus what moving the mean costs."""
+        own: Any = self.mean
+        return self.null_losses[loss] + self.weight * float(loss(own, centre) - loss(own, own))
 
     def __radd__(self, nothing: None) -> "Totals":
         """So that a running total can start as None."""

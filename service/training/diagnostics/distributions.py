@@ -8,7 +8,7 @@ from service.schema import Floats, Ints
 from service.training.design.design import Design
 
 # Sampling n rows adds about 9 / n to a population stability index, of which 0.1 is the least that counts as a change.
-_FEWEST_ROWS, _MOST_ROWS, _CELLS = 1_000, 10_000, 200_000
+_FEWEST_ROWS, _MOST_ROWS, _CELLS = 1_000, 4_000, 200_000
 
 
 def training_distributions(design: Design, model: Model) -> Distributions:

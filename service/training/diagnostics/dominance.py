@@ -46,8 +46,10 @@ def find_dominant_rows(design: Design, family: Family, assessment: Assessment) -
     # Outside least squares a rare event or a large claim is expected, and only a wild prediction is a fault.
     tame = -np.inf if family.is_least_squares else assessment.ranges[1, TARGET]
     for part, batches in assessment.large_errors.items():
-        large = np.hstack([np.empty((4, 0)), *batches])
-        if batches and (found := _dominance(large[:, large[2] > tame], pooled(assessment.totals[part]))):
+        if not batches:
+            continue
+        large = np.concatenate(batches, axis=1)
+        if found := _dominance(large[:, large[2] > tame], pooled(assessment.totals[part])):
             found.r2_without = found.r2_without if family.is_least_squares else math.nan
             found.rows.rows = design.rows.table_rows(found.rows.rows)
             return found

@@ -69,10 +69,11 @@ class Refitted:
     def variance(self, candidate: int, noise: float) -> Floats:
         """The jackknife: splits share most of their rows, so their spread is scaled up by what they share."""
         fits = [fits.paths[candidate] for fits in self._fits.values()]
-        slots = np.flatnonzero(np.bincount(np.concatenate([fit.slots for fit in fits])))
+        are_alike = all(np.array_equal(fit.slots, fits[0].slots) for fit in fits)  # As they are under ridge.
+        slots = fits[0].slots if are_alike else np.flatnonzero(np.bincount(np.concatenate([fit.slots for fit in fits])))
 
         def weights(fit: Fit) -> Floats:
-            return fit.weights_on(slots.searchsorted(fit.slots), len(slots)).T
+            return fit.values if are_alike else fit.weights_on(slots.searchsorted(fit.slots), len(slots)).T
 
         mean = sum(map(weights, fits)) / self.folds
 
