@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
@@ -18,7 +17,6 @@ METRICS = {metric.name: metric for metric in _ALL}
 Scores = dict[str, float | None]  # By metric. An undefined one is None.
 
 
-@lru_cache(maxsize=64)
 def metrics_of(family: Family) -> dict[str, Metric]:
     return {
         name: replace(metric, row_loss=family.deviance) if metric.is_deviance else metric
