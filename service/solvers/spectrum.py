@@ -33,7 +33,9 @@ class Spectrum:
 
 
 def ridge_path(data: Data, weights: Floats, l2: Floats, redundant: int) -> Floats:
-    if isinstance(data, Gram) and is_narrow(data, l2) and l2.min() * weights.min() >= NEGLIGIBLE_RIDGE:
+    # Uneven weights spread the eigenvalues, so that plain Lanczos would take too many steps.
+    is_uneven = (weights != 1).any() and l2.min() * weights.min() >= NEGLIGIBLE_RIDGE
+    if isinstance(data, Gram) and is_uneven and is_narrow(data, l2):
         stretch = weights**-0.5
         matrix = data.matrix * stretch
         matrix *= stretch[:, None]
