@@ -8,7 +8,7 @@ run: .venv/.runs
 	$(BIN)/shrinkage serve $(ARGS)
 
 test: .venv/.tests
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.tests
 	$(BIN)/ruff check .

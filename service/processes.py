@@ -26,7 +26,8 @@ from service.logs import configure_logs, log, reported
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _TICK_SECONDS = 0.2
-_NICENESS = 10  # The server gets the processor first, and children share the rest evenly.
+# The server gets the processor first. Jobs yield less, or on a shared machine they would run into their timeouts.
+JOB_NICENESS, HELPER_NICENESS = 5, 10
 _parent: Connection | None = None
 _sending = threading.Lock()
 Result = TypeVar("Result")
@@ -56,11 +57,11 @@ def tell_parent(*news: object) -> None:
             _parent.send(("news", news))
 
 
-def _serve(connection: Connection, scratch: str, log_level: int) -> None:
+def _serve(connection: Connection, scratch: str, log_level: int, niceness: int) -> None:
     global _parent
     configure_logs(log_level)
     _parent, tempfile.tempdir = connection, scratch
-    os.nice(_NICENESS)  # Before any thread starts: on Linux each has its own.
+    os.nice(niceness)  # Before any thread starts: on Linux each has its own.
     for number in (signal.SIGINT, signal.SIGTERM):  # Sent to the whole group, but the parent decides.
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()
@@ -85,10 +86,10 @@ def _die_with_parent() -> None:
 
 
 class Child:
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, niceness: int) -> None:
         self._connection, theirs = _CONTEXT.Pipe()
         self._process = _CONTEXT.Process(
-            target=_serve, args=(theirs, str(scratch), log.get_effective_level()), daemon=True
+            target=_serve, args=(theirs, str(scratch), log.get_effective_level(), niceness), daemon=True
         )
         try:
             self._process.start()
@@ -158,7 +159,8 @@ class Child:
 class ChildPool:
     """Lends up to `size` children at once, and keeps up to `kept` warm in between."""
 
-    def __init__(self, scratch: Path, size: int, kept: int) -> None:
+    def __init__(self, scratch: Path, size: int, kept: int, niceness: int) -> None:
+        self._niceness = niceness
         self._scratch, self._kept = scratch, kept
         self._free = threading.Semaphore(size)
         self._idle: list[Child] = []
@@ -184,7 +186,7 @@ class ChildPool:
                 if (child := self._idle.pop()).is_usable:
                     return child
                 child.kill()
-        return Child(self._scratch)
+        return Child(self._scratch, self._niceness)
 
     def warm_up(self, work: Callable[[], object]) -> None:
         with ExitStack() as borrowed:

@@ -22,7 +22,7 @@ from service.jobs.takeover import Takeover
 from service.jobs.webhooks import Webhooks
 from service.logs import log, reported
 from service.periodic import Periodic
-from service.processes import Child, ChildDied, ChildPool
+from service.processes import JOB_NICENESS, Child, ChildDied, ChildPool
 from service.store import models, records, retention, sql
 
 Result = TypeVar("Result")
@@ -41,7 +41,8 @@ class Worker:
     def __init__(self, queue: JobQueue) -> None:
         self._queue, self._store, self._settings = queue, queue.store, queue.store.settings
         self._id = self._store.scratch.id
-        self._children = ChildPool(self._store.scratch.path, self._settings.workers, self._settings.workers)
+        workers = self._settings.workers
+        self._children = ChildPool(self._store.scratch.path, workers, workers, JOB_NICENESS)
         self._takeover = Takeover(queue)
         self._heart: Periodic | None = None
         self._chores: list[Periodic] = []

@@ -31,7 +31,7 @@ if __name__ == "__main__":
     start_forkserver([])
     bind_contextvars(job_id="job_1")
     try:
-        Child(Path.cwd()).call(work)
+        Child(Path.cwd(), niceness=0).call(work)
     except Problem:
         log.info("refused")
 """

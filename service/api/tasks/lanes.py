@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
 from service.errors import QueueFull, TooLarge
-from service.processes import ChildDied, ChildPool
+from service.processes import HELPER_NICENESS, ChildDied, ChildPool
 from service.settings import Settings
 
 Arguments = TypeVarTuple("Arguments")
@@ -60,7 +60,8 @@ class HelperLane(Lane):
 
     def __init__(self, name: str, width: int, max_waiting: int, scratch: Path, memory_limit: int) -> None:
         super().__init__(name, width, max_waiting)
-        self.helpers, self._memory_limit = ChildPool(scratch, width, min(width, _WARM_HELPERS)), memory_limit
+        self.helpers = ChildPool(scratch, width, min(width, _WARM_HELPERS), HELPER_NICENESS)
+        self._memory_limit = memory_limit
 
     def _perform(self, work: Callable[[], Result]) -> Result:
         with self.helpers.borrow() as helper:
