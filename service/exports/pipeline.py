@@ -13,7 +13,6 @@ from sklearn.preprocessing import StandardScaler
 from service.exports.cells import typed_columns
 from service.exports.estimators import constant_estimator, linear_estimator
 from service.exports.terms import BRANCHES
-from service.features.grid import Grid
 from service.model.inputs import level_index
 from service.model.model import Model
 from service.model.points import Point
@@ -36,7 +35,7 @@ def _linear_pipeline(fit: Predictor, standardize: bool) -> Pipeline:
     levels = {model.columns[column].name: lookup.levels for column, lookup in model.lookups.items()}
     # Leaving out terms whose coefficient is 0 does not move the optimum.
     kept = fit.has_weight[model.terms.column] & (True if model.terms.selected is None else model.terms.selected)
-    for grid in (own for own in model.effects if isinstance(own, Grid)):
+    for grid in model.grids:
         kept[grid.terms] &= fit.has_weight[grid.columns].all()  # A pair's terms are listed under its first column.
     effects = [effect for effect in model.effects if kept[effect.terms].any() or not len(effect.terms)]
     branches = [BRANCHES[type(effect)](fit, effect, kept[effect.terms]) for effect in effects]

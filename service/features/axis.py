@@ -27,6 +27,11 @@ class Axis:
     is_discrete: bool = False  # Whether each of the table's values is a knot, which spares fitting half its sums.
 
     @property
+    def key(self) -> tuple[int, str | None, bytes]:
+        """Axes with the same key place every row alike, as a column's side does in all of its pairs."""
+        return self.column, self.part, self.knots.tobytes()
+
+    @property
     def nodes_a_row(self) -> int:
         return 1 if self.is_stepped or self.is_discrete else 2
 

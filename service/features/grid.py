@@ -53,10 +53,10 @@ class Grid(Effect):
 
 def _contribute(grids: list[tuple[Grid, Floats, float]], places: Ints) -> Contribute:
     """Every grid counts as two axes, whose columns share its effect equally. One of a single axis has it twice."""
-    axes = {(axis.column, axis.part, axis.knots.tobytes()): axis for grid, _, _ in grids for axis in grid.axes}
+    axes = {axis.key: axis for grid, _, _ in grids for axis in grid.axes}
     keys, locator = list(axes), Locator(list(axes.values()))
     first, second = (
-        np.array([keys.index((axis.column, axis.part, axis.knots.tobytes())) for axis in own])
+        np.array([keys.index(axis.key) for axis in own])
         for own in zip(*((grid.axes[0], grid.axes[-1]) for grid, _, _ in grids), strict=True)
     )
     cells = [_cells(values if values.ndim == 2 else np.column_stack([values, values])) / 2 for _, values, _ in grids]

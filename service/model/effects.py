@@ -54,8 +54,7 @@ def shown_effects(model: Model, point: Point) -> list[ShownEffect]:
 class _View:
     def __init__(self, model: Model, point: Point) -> None:
         self._model, self._point, self._coefs, self._means = model, point, model.coefficients(point), model.terms.mean
-        grids = [own for own in model.effects if isinstance(own, Grid) and self._coefs[own.terms].any()]
-        self._curved = {grid.axes[0].column for grid in grids if grid.is_curve}
+        self._curved = {grid.axes[0].column for grid in model.grids_in_use(self._coefs) if grid.is_curve}
         self._lines = {
             column: (term, limits)
             for own in model.effects
@@ -94,9 +93,8 @@ class _View:
         coefs, means = self._coefs[lookup.terms], self._means[lookup.terms]
         if coefs.any():
             size, density = self._size(lookup.terms[0]), None
-            if (
-                lookup.encoder == ONE_HOT
-            ):  # A row has exactly one level, and a term's mean is its level's share of rows.
+            # A row has exactly one level, and a term's mean is its level's share of rows.
+            if lookup.encoder == ONE_HOT:
                 size, term_of = np.sqrt(np.abs(means) @ np.square(coefs - means @ coefs)), lookup.term_of[:-1]
                 density = (np.abs(means) / np.bincount(term_of))[term_of].tolist()
             yield ShownEffect(

@@ -10,6 +10,7 @@ import numpy as np
 from service.errors import InvalidInput, quoted
 from service.families.family import Family
 from service.features.effect import Effect
+from service.features.grid import Grid
 from service.features.levels import Lookup
 from service.features.offset import Offset
 from service.model.points import Point, point_at
@@ -132,6 +133,13 @@ class Model:
     @cached_property
     def offsets(self) -> list[Offset]:
         return [effect for effect in self.effects if isinstance(effect, Offset)]
+
+    @property
+    def grids(self) -> list[Grid]:
+        return [effect for effect in self.effects if isinstance(effect, Grid)]
+
+    def grids_in_use(self, coefs: Floats) -> list[Grid]:
+        return [grid for grid in self.grids if coefs[grid.terms].any()]
 
     @cached_property
     def term_names(self) -> list[str]:

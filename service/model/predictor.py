@@ -9,7 +9,6 @@ import numpy as np
 
 from service.errors import InvalidInput, quoted
 from service.features.effect import Inputs
-from service.features.grid import Grid
 from service.model.inputs import NumberReader, level_index
 from service.model.model import Model
 from service.model.points import Point
@@ -68,7 +67,7 @@ class Predictor:
         self.lambda_ = point.lambda_
         self.coefs = model.coefficients(point)
         self.has_weight = np.bincount(model.terms.column, self.coefs != 0, len(model.columns)) > 0
-        for grid in (own for own in model.effects if isinstance(own, Grid) and self.coefs[own.terms].any()):
+        for grid in model.grids_in_use(self.coefs):
             self.has_weight[grid.columns] = True
         self.has_weight[[offset.column for offset in model.offsets]] = True
         self.base = float(point.of(model.path.bases))

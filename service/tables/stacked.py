@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from service import limits
 from service.errors import InvalidInput, quoted
+from service.tables.cells.dates import MICROSECONDS_A_DAY
 from service.tables.cells.reading import ColumnType, read_numbers
 from service.tables.dataset import Dataset
 from service.tables.names import Names
@@ -16,7 +17,6 @@ from service.tables.profiling.profile import Column, Profile
 from service.tables.table import UNCALCULATED
 
 _CONVENTIONS = {"numeric": ("decimal",), "date": ("day_first", "latest_year")}
-_MICROSECONDS_A_DAY = 86_400e6
 
 
 @dataclass
@@ -153,5 +153,5 @@ def _in_plain_spelling(cells: pa.Array, column: Column) -> pa.Array:
     values = read_numbers(cells, column)
     if column.type == "numeric":
         return pa.array(values)  # A gap is NaN and not null, as in stored numbers.
-    microseconds = np.nan_to_num(values * _MICROSECONDS_A_DAY).round().astype(np.int64)
+    microseconds = np.nan_to_num(values * MICROSECONDS_A_DAY).round().astype(np.int64)
     return pa.array(microseconds, pa.timestamp("us"), mask=np.isnan(values)).cast(pa.string())

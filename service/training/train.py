@@ -27,7 +27,7 @@ from service.training.diagnostics.verdict import judge
 from service.training.fitting.candidate import Variant
 from service.training.fitting.fitter import Fitter
 from service.training.fitting.fitters import fitter_for
-from service.training.fitting.moments import Moments, RowFactors, quickest_moments
+from service.training.fitting.moments import Moments, moments_to_try
 from service.training.planning.checks import checked_plan
 from service.training.planning.config import TrainingConfig
 from service.training.planning.plan import Plan
@@ -59,8 +59,7 @@ def train(
     with _blas.limit(limits=1), np.errstate(all="ignore"), ExitStack() as files:
         plan, design, rules = prepare(dataset, plan, files)
         report("summarizing", 0.15)
-        # Cross products are quicker, and the rows keep more digits.
-        for kind in dict.fromkeys((quickest_moments(design, plan), RowFactors)):
+        for kind in moments_to_try(design, plan):
             try:
                 moments = kind(design)
                 is_spectral = plan.is_closed_form_loo

@@ -4,7 +4,7 @@ import numpy as np
 
 from service.schema import Floats, Ints
 from service.solvers.newton.loss import Goals, Loss
-from service.solvers.newton.rounds import Stretch, walk_in_batches
+from service.solvers.newton.rounds import Stretch, resting_at, walk_in_batches
 from service.solvers.problem import Penalty
 from service.solvers.spectrum import NEGLIGIBLE_RIDGE
 
@@ -33,5 +33,5 @@ def _refit_point(loss: Loss, goals: Goals, lanes: Ints, terms: Ints, start: Floa
     # A negligible ridge keeps the fit finite where the terms separate the classes.
     penalty = Penalty(l1_weights, np.sign(l1_weights), np.where(is_free, lower, 0), np.where(is_free, upper, 0))
     goals = goals._replace(l1=0 * goals.l1, l2=np.full(goals.l2.shape, NEGLIGIBLE_RIDGE), penalty=penalty)
-    past = np.stack([start, loss.gradients(np.arange(len(lanes)), start)], axis=1)[:, None].repeat(3, axis=1)
+    past = resting_at(loss, start)
     return walk_in_batches(loss, goals, past, slice(1), np.tile(np.arange(terms.shape[1]), (len(lanes), 1)))[:, 0]

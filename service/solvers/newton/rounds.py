@@ -31,10 +31,16 @@ def trends_along(strengths: Floats) -> Floats:
     return trends
 
 
+def resting_at(loss: Loss, start: Floats) -> Floats:
+    """The `past` of lanes that have not moved yet: their last three points are all `start`."""
+    gradients = loss.gradients(np.arange(len(start)), start)
+    return np.stack([start, gradients], axis=1)[:, None].repeat(3, axis=1)
+
+
 def follow(loss: Loss, goals: Goals, start: Floats) -> list[Stretch]:
     lanes, points = np.arange(len(start)), len(goals.l1)
     every_term = np.tile(np.arange(start.shape[1]), (len(lanes), 1))
-    past = np.stack([start, loss.gradients(lanes, start)], axis=1)[:, None].repeat(3, axis=1)
+    past = resting_at(loss, start)
     kept = [np.flatnonzero(own) for own in start]
     stretches: list[Stretch] = []
     pulls, done = past[:, 0, GRADIENT], 0

@@ -19,7 +19,7 @@ USUAL_LATEST_YEAR = 2068  # POSIX's rule for two-digit years.
 
 _EPOCH = date(1970, 1, 1)
 _NO_DATE = (math.nan, math.nan)
-_MICROSECONDS_A_DAY = 86_400e6
+MICROSECONDS_A_DAY = 86_400e6
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {spelling: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for spelling in (name, name[:3])} | {
     "sept": 9
@@ -142,7 +142,7 @@ def _clock(time: re.Match[str], number: Callable[[str], Any]) -> tuple[Any, Any]
 
 
 def _at(midnight: Any, clock: Any) -> Any:
-    return (midnight * _MICROSECONDS_A_DAY + clock) / _MICROSECONDS_A_DAY
+    return (midnight * MICROSECONDS_A_DAY + clock) / MICROSECONDS_A_DAY
 
 
 @lru_cache(maxsize=2**14)  # Each batch of a column brings the same days again.
@@ -168,7 +168,7 @@ def cast_iso(cells: pa.Array) -> Floats | None:
     """The days of text that is all ISO 8601 and nulls, else None. A shortcut past `parse_date`."""
     for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
         if (moments := try_cast(cells, kind)) is not None:
-            return moments.cast(pa.int64()).to_numpy(zero_copy_only=False) / _MICROSECONDS_A_DAY
+            return moments.cast(pa.int64()).to_numpy(zero_copy_only=False) / MICROSECONDS_A_DAY
     return None
 
 

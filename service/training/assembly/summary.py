@@ -7,7 +7,6 @@ import numpy as np
 from service.families import LogGaussian
 from service.features.axis import Axis
 from service.features.gap import Missing
-from service.features.grid import Grid
 from service.model.model import Model
 from service.model.summary import FeatureColumn, ModelMetrics, PenaltyType, RowCounts, Summary
 from service.schema import Notice
@@ -58,7 +57,7 @@ def _filled_terms(terms: TermsPlan, model: Model, *, is_straight: bool) -> dict:
     def name(axis: Axis) -> str:
         return model.columns[axis.column].name + (f".{axis.part}" if axis.part else "")
 
-    grids = [own for own in model.effects if isinstance(own, Grid)]
+    grids = model.grids
     return terms.config.model_dump(mode="json") | {
         "curves": {name(own.axes[0]): own.axes[0].knots.tolist() for own in grids if own.is_curve},
         "interactions": [list(map(name, own.axes)) for own in grids if len(own.axes) == 2],

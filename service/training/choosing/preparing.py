@@ -12,7 +12,7 @@ from service.training.design.design import Design
 from service.training.design.layout import Layout
 from service.training.design.rows import LoadedRows
 from service.training.design.splits import partition
-from service.training.fitting.moments import Moments, RowFactors, quickest_moments
+from service.training.fitting.moments import Moments, moments_to_try
 from service.training.planning.plan import Plan, TermRules
 
 
@@ -24,10 +24,10 @@ def prepare(dataset: Dataset, plan: Plan, files: ExitStack) -> tuple[Plan, Desig
     folds = partition(rows, plan)
     layout = Layout(plan, terms, rows, folds) if terms else None
     if not (layout and plan.learns_weights):
-        return plan, Design(plan, rows, folds, layout, (terms and terms.pairs) or ()), rules
+        return plan, Design(plan, rows, folds, layout, plan.named_pairs), rules
 
     design = Design(on_log, rows, folds, layout)
-    for kind in dict.fromkeys((quickest_moments(design, plan), RowFactors)):
+    for kind in moments_to_try(design, plan):
         try:
             moments: Moments = kind(design)
             if on_log is not plan and not prefers_log(moments, rules, layout):

@@ -10,10 +10,10 @@ class Blocks:
     def __init__(self, features: list[Feature], term_order: Ints) -> None:
         self._features, self._order = features, term_order
         counts = [1 if own.is_one_block else len(own.term_columns) for own in features]
-        self.starts = np.cumsum([0, *counts])  # Of each feature's blocks.
+        starts = np.cumsum([0, *counts])  # Of each feature's blocks.
         self.kinds = [own.kind for own, count in zip(features, counts, strict=True) for _ in range(count)]
         steps = [np.arange(len(own.term_columns)) * (not own.is_one_block) for own in features]
-        self.of_term = np.concatenate([start + own for start, own in zip(self.starts, steps, strict=False)])[term_order]
+        self.of_term = np.concatenate([start + own for start, own in zip(starts, steps, strict=False)])[term_order]
         self.partners = self._by_term([own.partner for own in features])
         self.is_flexible: Flags = self._by_term([own.is_flexible for own in features])
         self.is_replaced: Flags = self._by_term([own.is_replaced for own in features])

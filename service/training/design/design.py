@@ -72,7 +72,7 @@ class Design:
         layout: Layout | None = None,
         pairs: Sequence[tuple[Side, Side]] = (),
     ) -> None:
-        self.rows, self.partition, self.layout, self.is_flexible = rows, partition, layout, layout is not None
+        self.rows, self.partition, self.layout = rows, partition, layout
         typical, counts = _survey(rows, partition)
         self.slots = slots = Slots()
         slots.add_dense(np.zeros(1))
@@ -107,6 +107,10 @@ class Design:
         self.term_columns = term_columns[self.term_order]
         ends = np.cumsum([len(feature.term_columns) for feature in self.features])
         self.feature_terms = np.split(self.term_order.argsort(), ends[:-1])
+
+    @property
+    def is_flexible(self) -> bool:
+        return self.layout is not None
 
     @cached_property
     def blocks(self) -> Blocks:

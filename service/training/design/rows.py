@@ -103,6 +103,10 @@ class LoadedRows:
         rows = np.flatnonzero(among)
         if len(rows) > count:
             rows = np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
+        return self.take(rows)
+
+    def take(self, rows: Ints) -> Block:
+        """These rows, which are in order, as one block."""
         parts = []
         for block in self.blocks():
             own = rows[slice(*rows.searchsorted([block.span.start, block.span.stop]))] - block.start

@@ -14,15 +14,10 @@ _FEWEST_ROWS, _MOST_ROWS, _CELLS = 1_000, 4_000, 200_000
 def training_distributions(design: Design, model: Model) -> Distributions:
     rows, place_of = design.rows, {column.name: place for place, column in enumerate(model.columns)}
     sampled = _sampled_rows(design, len(model.columns))
-    numbers, codes = [], []
-    for block in rows.blocks():
-        first, last = np.searchsorted(sampled, [block.span.start, block.span.stop])
-        own = sampled[first:last] - block.start
-        numbers.append(block.numbers[len(block.numbers) - len(rows.numeric) :].take(own, axis=1))
-        codes.append(block.codes.take(own, axis=1))
-    values = np.concatenate(numbers, axis=1)
+    block = rows.take(sampled)
+    values = block.numbers[len(block.numbers) - len(rows.numeric) :]
     deciles = _deciles(values)
-    categorical = zip(rows.categorical, rows.vocabularies, np.concatenate(codes, axis=1), strict=False)
+    categorical = zip(rows.categorical, rows.vocabularies, block.codes, strict=False)
     return Distributions(
         numeric_columns=np.array([place_of[column.name] for column in rows.numeric], int),
         deciles=deciles,

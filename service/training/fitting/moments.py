@@ -139,9 +139,8 @@ class CrossProducts(Moments):
 
     def squares(self, fold: int | None, slots: Ints, values: Floats) -> Floats:
         products = self._total if fold is None else self._products[fold]
-        if len(slots) > max(
-            len(products) / 2, 20 * len(values)
-        ):  # Then this is less work than cutting the products down.
+        # With many slots, padding the values is less work than cutting the products down.
+        if len(slots) > max(len(products) / 2, 20 * len(values)):
             values, given = np.zeros((len(values), len(products))), values
             np.add.at(values.T, slots, given.T)
         else:
@@ -190,6 +189,11 @@ class RowFactors(Moments):
     def squares(self, fold: int | None, slots: Ints, values: Floats) -> Floats:
         images = values @ self._of(fold)[slots]
         return np.vecdot(images, images)
+
+
+def moments_to_try(design: Design, plan: Plan) -> list[type[CrossProducts | RowFactors]]:
+    """In order. Cross products are quicker, and the rows keep more digits."""
+    return list(dict.fromkeys((quickest_moments(design, plan), RowFactors)))
 
 
 def quickest_moments(design: Design, plan: Plan) -> type[CrossProducts | RowFactors]:

@@ -26,7 +26,7 @@ from service.tables.table import refuse_uncalculated
 from service.training.planning.config import Ordinal, TrainingConfig
 from service.training.planning.identifiers import reason_to_drop
 from service.training.planning.target import choose_family
-from service.training.planning.terms import AUTO, TermsConfig, TermsPlan, named_columns, plan_terms, spelled_out
+from service.training.planning.terms import AUTO, Side, TermsConfig, TermsPlan, named_columns, plan_terms, spelled_out
 
 NUMERIC_ROLES = ("weight_column", "offset_column", "exposure_column")
 _FEWER_FOLDS, _ROWS_FOR_FEWER_FOLDS = 5, 2_000  # Where terms are chosen, each fold costs much and adds little.
@@ -70,6 +70,11 @@ class Plan:
     @property
     def learns_weights(self) -> bool:
         return self.terms is not None and self.terms.learns_weights
+
+    @property
+    def named_pairs(self) -> list[tuple[Side, Side]]:
+        """Those that the job lists, and none that are chosen from the data."""
+        return (self.terms.pairs or []) if self.terms else []
 
     @cached_property
     def offsets(self) -> list[Offset]:

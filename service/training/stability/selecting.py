@@ -27,7 +27,7 @@ _COLUMNS_PLOTTED = 40
 def select_stably(plan: Plan, asked: StabilityConfig, searched: Design, files: ExitStack) -> Stability:
     pairs = (asked.resamples + 1) // 2
     partition = complementary_halves(plan, searched, pairs)
-    design = Design(plan, searched.rows, partition, searched.layout, (plan.terms and plan.terms.pairs) or ())
+    design = Design(plan, searched.rows, partition, searched.layout, plan.named_pairs)
     rules = replace(plan.term_rules(), score=None, relaxes=False, needs_unpenalized=False)
     fitter = fitter_for(plan.family, quickest_moments(design, plan)(design), rules, files)
     is_forced, rows = rules.by_column[0] == 0, partition.final.rows
